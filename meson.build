@@ -1,0 +1,21 @@
+project(
+  'talweg',
+  'c',
+  'cython',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release', 'c_std=gnu11,c11'],
+)
+
+cc = meson.get_compiler('c')
+py = import('python').find_installation(pure: false)
+
+add_project_arguments(
+  '-I' + meson.project_source_root() / 'src',
+  '-Xboundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False,binding=False',
+  '--shared=talweg._core.utility',
+  language: 'cython',
+)
+
+subdir('native')
+subdir('src/talweg/_core')
+install_subdir('src/talweg', install_dir: py.get_install_dir())

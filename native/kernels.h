@@ -1,0 +1,83 @@
+/* The leaf loops. They are built once for each instruction set and reached through a table. */
+#ifndef TALWEG_KERNELS_H
+#define TALWEG_KERNELS_H
+
+#include <stdint.h>
+
+typedef enum { TW_ONES, TW_FLOAT32, TW_FLOAT64, TW_VALUE_TYPES } tw_value_type;       /* ones are not stored */
+typedef enum { TW_DENSE, TW_INT32, TW_INT64, TW_POSITION_TYPES } tw_position_type; /* nor are dense positions */
+
+/* A matrix as `count` lines (its rows, or its columns) of the given length. Line k holds the entries
+   starts[k] to starts[k + 1]. Positions may come in any order, but none twice in a line. */
+typedef struct {
+    const void *values, *positions;
+    const int64_t *starts;
+    int64_t count, length;
+    tw_value_type value_type;
+    tw_position_type position_type;
+} tw_lines;
+
+/* What `inspect` counts. */
+enum { TW_NOT_FINITE, TW_NOT_ONE, TW_OUT_OF_RANGE, TW_OUT_OF_ORDER };
+
+/* Some positions of a set of lines, on their way to becoming lines themselves. */
+typedef struct {
+    int64_t count;
+    const int32_t *chosen;
+    const uint8_t *is_chosen; /* for each position */
+    const int32_t *rank;      /* for each chosen position, its place in `chosen` */
+    uint64_t *hits;           /* a bit for each entry */
+    void *values;             /* the destination */
+    int32_t *positions;
+} tw_transposition;
+
+typedef struct {
+    /* On line k. `weights` may be NULL in `dot`. */
+    double (*dot)(const tw_lines *, int64_t k, const double *weights, const double *vector);
+    void (*add)(const tw_lines *, int64_t k, double factor, double *vector);
+    void (*moments)(const tw_lines *, int64_t k, const double *weights, double *sum, double *square);
+
+    /* On the lines from `first` to `last`. All but `dots` add to their output. */
+    void (*dots)(const tw_lines *, int64_t first, int64_t last, const double *vector, double *out);
+    void (*combine)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
+    void (*combine_squares)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
+    void (*combine_dots)(const tw_lines *, int64_t first, int64_t last, const double *weights, const double *vector,
+                         double *out);
+    void (*inspect)(const tw_lines *, int64_t first, int64_t last, double *findings);
+
+    /* Compressed lines only. `seen` has a zero byte for each position, before and after. */
+    int (*has_duplicates)(const tw_lines *, int64_t first, int64_t last, uint8_t *seen);
+    /* Two passes over words of 64 entries: count the entries at each chosen position, then move them. */
+    void (*count_hits)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *, int64_t *counts);
+    void (*move_hits)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *, int64_t *cursors);
+    /* Adds the weighted inner products of column k with the earlier columns. `rows` is their sorted transpose. */
+    void (*gram_line)(const tw_lines *columns, const tw_lines *rows, int64_t k, const double *weights, double *out);
+
+    /* Dense lines only. */
+    void (*transpose)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *);
+    void (*scale_segment)(const tw_lines *, int64_t k, int64_t first, int64_t size, const double *scales, double *out);
+} tw_line_kernels;
+
+typedef struct {
+    /* The weighted sum of the losses at the scores z, with each row's weighted first and second derivative. */
+    double (*expand)(int64_t n, const double *y, const double *weights, const double *z, double *slope,
+                     double *curvature);
+    /* The weighted sum of loss*(u) - u z, where u = scale * slope / weight; infinite outside the domain. */
+    double (*conjugate)(int64_t n, const double *y, const double *weights, const double *z, const double *slope,
+                        double scale);
+} tw_loss_kernels;
+
+typedef struct {
+    const tw_line_kernels *lines[TW_POSITION_TYPES][TW_VALUE_TYPES];
+    tw_loss_kernels squared, logistic;
+    double (*sum)(int64_t n, const double *x);
+    double (*largest)(int64_t n, const double *x); /* in magnitude */
+    double (*dot)(int64_t n, const double *x, const double *y);
+    double (*weighted_square)(int64_t n, const double *weights, const double *x);
+    void (*add)(int64_t n, double factor, const double *x, double *y);
+} tw_kernels;
+
+/* The table for "baseline", "avx2" or "avx512", or NULL if this build or this processor lacks that set. */
+const tw_kernels *tw_find_kernels(const char *name);
+
+#endif

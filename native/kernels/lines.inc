@@ -1,0 +1,127 @@
+/* Every loop over a matrix, written once. Included for each storage type, with these defined:
+   NAME(f), which names a function, and value_t and position_t for what is stored. */
+
+#ifdef value_t
+#define VALUE(entry) ((double)((const value_t *)lines->values)[entry])
+#else
+#define VALUE(entry) 1.0
+#endif
+
+/* Entry i of the line that begins at `start`. */
+#define X(i) VALUE(start + (i))
+#ifdef position_t
+#define AT(i) (((const position_t *)lines->positions)[start + (i)])
+#define LANES 4
+#else
+#define AT(i) (i)
+#define LANES VECTOR_LANES
+#endif
+#define LINE(k) const int64_t start = lines->starts[k], size = lines->starts[(k) + 1] - start
+
+static inline double NAME(dot)(const tw_lines *lines, int64_t k, const double *weights, const double *vector)
+{
+    LINE(k);
+    double total = 0;
+    if (weights) SUM(total, size, LANES, X(i) * weights[AT(i)] * vector[AT(i)]);
+    else SUM(total, size, LANES, X(i) * vector[AT(i)]);
+    return total;
+}
+
+static inline void NAME(add)(const tw_lines *lines, int64_t k, double factor, double *restrict vector)
+{
+    LINE(k);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; i++) vector[AT(i)] += factor * X(i);
+}
+
+static void NAME(moments)(const tw_lines *lines, int64_t k, const double *weights, double *sum, double *square)
+{
+    LINE(k);
+    double squares = 0;
+    *sum = NAME(dot)(lines, k, NULL, weights);
+#if defined(value_t)
+    SUM(squares, size, LANES, X(i) * weights[AT(i)] * X(i));
+#else
+    (void)size;
+    squares = *sum;
+#endif
+    *square = squares;
+}
+
+static void NAME(dots)(const tw_lines *lines, int64_t first, int64_t last, const double *vector, double *restrict out)
+{
+    for (int64_t k = first; k < last; k++) out[k] = NAME(dot)(lines, k, NULL, vector);
+}
+
+static void NAME(combine)(const tw_lines *lines, int64_t first, int64_t last, const double *factors, double *out)
+{
+    for (int64_t k = first; k < last; k++)
+        if (factors[k] != 0) NAME(add)(lines, k, factors[k], out);
+}
+
+static void NAME(combine_squares)(const tw_lines *lines, int64_t first, int64_t last, const double *factors,
+                                  double *restrict out)
+{
+    for (int64_t k = first; k < last; k++) {
+        LINE(k);
+        for (int64_t i = 0; i < size; i++) out[AT(i)] += factors[k] * X(i) * X(i);
+    }
+}
+
+static void NAME(combine_dots)(const tw_lines *lines, int64_t first, int64_t last, const double *weights,
+                               const double *vector, double *out)
+{
+    for (int64_t k = first; k < last; k++) NAME(add)(lines, k, weights[k] * NAME(dot)(lines, k, NULL, vector), out);
+}
+
+static void NAME(inspect)(const tw_lines *lines, int64_t first, int64_t last, double *findings)
+{
+    const int64_t start = lines->starts[first], size = lines->starts[last] - start;
+    int64_t not_finite = 0, not_one = 0;
+    for (int64_t i = 0; i < size; i++) {
+        not_finite += !(fabs(X(i)) <= DBL_MAX);
+        not_one += X(i) != 1;
+    }
+    findings[TW_NOT_FINITE] += (double)not_finite;
+    findings[TW_NOT_ONE] += (double)not_one;
+#ifdef position_t
+    if (size == 0) return;
+    position_t lowest = AT(0), highest = AT(0);
+    int64_t descents = 0;
+    for (int64_t i = 1; i < size; i++) {
+        lowest = AT(i) < lowest ? AT(i) : lowest;
+        highest = AT(i) > highest ? AT(i) : highest;
+        descents += AT(i) <= AT(i - 1);
+    }
+    for (int64_t k = first + 1; k < last; k++) { /* a new line may start lower */
+        const int64_t i = lines->starts[k] - start;
+        if (i > 0 && lines->starts[k + 1] > lines->starts[k]) descents -= AT(i) <= AT(i - 1);
+    }
+    findings[TW_OUT_OF_RANGE] += lowest < 0 || highest >= lines->length;
+    findings[TW_OUT_OF_ORDER] += (double)descents;
+#endif
+}
+
+#ifdef position_t
+#include "compressed.inc"
+#else
+#include "dense.inc"
+#endif
+
+static const tw_line_kernels NAME(kernels) = {
+    NAME(dot), NAME(add), NAME(moments), NAME(dots), NAME(combine), NAME(combine_squares), NAME(combine_dots),
+    NAME(inspect),
+#ifdef position_t
+    NAME(has_duplicates), NAME(count_hits), NAME(move_hits), NAME(gram_line), NULL, NULL,
+#else
+    NULL, NULL, NULL, NULL, NAME(transpose), NAME(scale_segment),
+#endif
+};
+
+#undef VALUE
+#undef X
+#undef AT
+#undef LANES
+#undef LINE
+#undef NAME
+#undef value_t

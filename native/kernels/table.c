@@ -1,0 +1,48 @@
+/* All the kernels for one instruction set, in the table that the build names TW_TABLE. */
+#include <float.h>
+#include <math.h>
+#include <stddef.h>
+
+#include "../kernels.h"
+#include "elementary.h"
+#include "loops.h"
+
+#include "losses.inc"
+#include "vectors.inc"
+
+static int64_t line_of_entry(const tw_lines *lines, int64_t entry)
+{
+    int64_t low = 0, high = lines->count - 1;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (lines->starts[middle + 1] <= entry) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+#define STORAGE(f) dense_##f
+#include "value_types.inc"
+
+#define position_t int32_t
+#define STORAGE(f) int32_##f
+#include "value_types.inc"
+
+#define position_t int64_t
+#define STORAGE(f) int64_##f
+#include "value_types.inc"
+
+const tw_kernels TW_TABLE = {
+    .lines = {
+        [TW_DENSE] = {NULL, &dense_float32_kernels, &dense_float64_kernels},
+        [TW_INT32] = {&int32_ones_kernels, &int32_float32_kernels, &int32_float64_kernels},
+        [TW_INT64] = {&int64_ones_kernels, &int64_float32_kernels, &int64_float64_kernels},
+    },
+    .squared = LOSS_KERNELS(squared),
+    .logistic = LOSS_KERNELS(logistic),
+    .sum = vector_sum,
+    .largest = vector_largest,
+    .dot = vector_dot,
+    .weighted_square = vector_weighted_square,
+    .add = vector_add,
+};

@@ -1,0 +1,35 @@
+/* Loops over plain vectors. Unlike BLAS they never start threads, and they take 64-bit lengths. */
+
+static double vector_sum(int64_t n, const double *x)
+{
+    double total = 0;
+    SUM(total, n, VECTOR_LANES, x[i]);
+    return total;
+}
+
+static double vector_largest(int64_t n, const double *x)
+{
+    double largest = 0;
+#pragma omp simd reduction(max : largest)
+    for (int64_t i = 0; i < n; i++) largest = fabs(x[i]) > largest ? fabs(x[i]) : largest;
+    return largest;
+}
+
+static double vector_dot(int64_t n, const double *x, const double *y)
+{
+    double total = 0;
+    SUM(total, n, VECTOR_LANES, x[i] * y[i]);
+    return total;
+}
+
+static double vector_weighted_square(int64_t n, const double *weights, const double *x)
+{
+    double total = 0;
+    SUM(total, n, VECTOR_LANES, weights[i] * x[i] * x[i]);
+    return total;
+}
+
+static void vector_add(int64_t n, double factor, const double *x, double *restrict y)
+{
+    for (int64_t i = 0; i < n; i++) y[i] += factor * x[i];
+}

@@ -1,0 +1,33 @@
+"""Fast, certified solvers for large sparse regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from talweg import losses
+    from talweg.linear.estimators import LinearClassifier, LinearRegressor
+    from talweg.linear.path import Path, fit_path
+
+__all__ = ["LinearClassifier", "LinearRegressor", "Path", "fit_path", "losses"]
+
+# Each name is imported on first use, so that nobody waits for a dependency that they do not need.
+_HOMES = {
+    "LinearClassifier": "linear.estimators",
+    "LinearRegressor": "linear.estimators",
+    "Path": "linear.path",
+    "fit_path": "linear.path",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    globals()[name] = value = getattr(module, name) if name in _HOMES else module
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

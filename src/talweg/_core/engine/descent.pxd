@@ -1,0 +1,39 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from talweg._core.algorithms.anderson cimport Anderson
+from talweg._core.engine.hessian cimport Hessian
+from talweg._core.engine.model cimport Model
+from talweg._core.runtime.buffers cimport Doubles, Indices
+
+
+@cython.final
+cdef class Descent:
+    cdef Model model
+    cdef Anderson anderson
+    cdef void* hessian
+    cdef Indices active
+    cdef Doubles variances
+    cdef Doubles iterate, other, private_states
+    cdef int64_t state_size
+    cdef int parts
+    cdef double value, work
+
+    cdef int begin(self) except -1 nogil
+    cdef int use(self, Hessian hessian, double work) except -1 nogil
+    cdef double sweep(self) except -1 nogil
+    cdef int accelerate(self) except -1 nogil
+    cdef int jump(self, const double* coef) except -1 nogil
+    cdef double gradient(self, int64_t a, const double* state) noexcept nogil
+
+    cdef double sweep_part(self, int part, int64_t first, int64_t last) noexcept nogil
+    cdef void merge_parts(self, int64_t first, int64_t last) noexcept nogil
+    cdef void move(self, int64_t a, double coef, double* steps, double* state) noexcept nogil
+    cdef double evaluate(self, const double* iterate) noexcept nogil
+    cdef int restart_acceleration(self) except -1 nogil
+
+    cdef inline double coef(self, int64_t a) noexcept nogil:
+        return self.model.coef.data[self.active.data[a]] + self.iterate.data[a]
+
+    cdef inline double* state(self) noexcept nogil:
+        return self.iterate.data + self.active.size

@@ -1,0 +1,25 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from talweg._core.engine.model cimport Model
+from talweg._core.matrix.columns cimport Columns
+from talweg._core.matrix.gram cimport Gram
+
+
+cdef class Hessian:
+    cdef Model model
+
+    cdef int64_t state_size(self) noexcept nogil
+    cdef double product(self, int64_t k, const double* state) noexcept nogil
+    cdef void move(self, int64_t k, double change, double* state) noexcept nogil
+    cdef double square(self, const double* state) noexcept nogil
+
+
+@cython.final
+cdef class ColumnHessian(Hessian):
+    cdef Columns columns
+
+
+@cython.final
+cdef class GramHessian(Hessian):
+    cdef Gram gram

@@ -1,0 +1,71 @@
+"""H = Xᵀ diag(curvature) X, as coordinate descent needs it: one entry of H d at a time, while the step d changes.
+
+Each form keeps a state that is linear in d, so states can be added and extrapolated along with their steps.
+"""
+
+cimport cython
+
+from talweg._core.runtime.native cimport kernels
+
+
+cdef class Hessian:
+    cdef int64_t state_size(self) noexcept nogil:
+        """The state of d = 0 is this many zeros."""
+
+    cdef double product(self, int64_t k, const double* state) noexcept nogil:
+        """(H d)[k]"""
+
+    cdef void move(self, int64_t k, double change, double* state) noexcept nogil:
+        """d[k] += change"""
+
+    cdef double square(self, const double* state) noexcept nogil:
+        """dᵀ H d"""
+
+
+@cython.final
+cdef class ColumnHessian(Hessian):
+    """The state is X d."""
+
+    def __init__(self, Model model, Columns columns):
+        self.model, self.columns = model, columns
+
+    cdef int64_t state_size(self) noexcept nogil:
+        return self.model.risk.n
+
+    cdef double product(self, int64_t k, const double* state) noexcept nogil:
+        if self.model.risk.has_even_curvature:
+            return self.model.risk.curvature.data[0] * self.columns.dot(k, NULL, state)
+        return self.columns.dot(k, self.model.risk.curvature.data, state)
+
+    cdef void move(self, int64_t k, double change, double* state) noexcept nogil:
+        self.columns.add(k, change, state)
+
+    cdef double square(self, const double* state) noexcept nogil:
+        return kernels.weighted_square(self.model.risk.n, self.model.risk.curvature.data, state)
+
+
+@cython.final
+cdef class GramHessian(Hessian):
+    """The state is d and Lᵀ d, where L is the strict lower triangle of H. Only one line of L is read for each entry."""
+
+    def __init__(self, Model model, Gram gram):
+        self.model, self.gram = model, gram
+
+    cdef int64_t state_size(self) noexcept nogil:
+        return 2 * self.gram.size()
+
+    cdef double product(self, int64_t k, const double* state) noexcept nogil:
+        cdef int64_t line = self.gram.place(k)
+        return self.gram.dot(line, state) + self.model.squares.data[k] * state[line] + state[self.gram.size() + line]
+
+    cdef void move(self, int64_t k, double change, double* state) noexcept nogil:
+        cdef int64_t line = self.gram.place(k)
+        state[line] += change
+        self.gram.add(line, change, state + self.gram.size())
+
+    cdef double square(self, const double* state) noexcept nogil:
+        cdef int64_t line, size = self.gram.size()
+        cdef double total = 2 * kernels.dot(size, state, state + size)
+        for line in range(size):
+            total += self.model.squares.data[self.gram.members.data[line]] * state[line] * state[line]
+        return total

@@ -1,0 +1,15 @@
+cimport cython
+
+from talweg._core.engine.model cimport Model
+from talweg._core.engine.working_set cimport WorkingSet
+from talweg._core.runtime.buffers cimport Doubles
+
+
+@cython.final
+cdef class Predictor:
+    cdef WorkingSet working_set
+    cdef Model model
+    cdef Doubles earlier_coef
+    cdef double earlier_intercept, earlier_strength, strength
+
+    cdef int advance(self) except -1 nogil

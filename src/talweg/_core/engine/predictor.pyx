@@ -1,0 +1,32 @@
+"""On a path, start from the line through the last two solutions. For the lasso it is exact until the support changes."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from talweg._core.penalties.penalty cimport Piece
+
+
+@cython.final
+cdef class Predictor:
+    def __init__(self, WorkingSet working_set):
+        self.working_set, self.model, self.earlier_coef = working_set, working_set.model, Doubles()
+
+    cdef int advance(self) except -1 nogil:
+        """Call before each solve, with the new penalty in the model."""
+        cdef int64_t k, size = self.model.coef.size
+        cdef double reach = 0, coef, strength = self.model.penalty.strength
+        cdef double intercept_change = self.model.risk.intercept - self.earlier_intercept
+        cdef Piece piece
+        if self.earlier_strength > self.strength > strength:
+            reach = (self.strength - strength) / (self.earlier_strength - self.strength)
+        self.earlier_coef.pad(size)
+        for k in range(size):
+            coef = self.model.coef.data[k]
+            piece = self.model.penalty.piece(self.model.column(k), coef)
+            self.model.step.data[k] = min(max(reach * (coef - self.earlier_coef.data[k]), piece.low - coef), piece.high - coef)
+        self.earlier_coef.assign(size, self.model.coef.data)
+        self.earlier_intercept = self.model.risk.intercept
+        self.earlier_strength, self.strength = self.strength, strength
+        if reach > 0 and size and self.working_set.newton.search_line(reach * intercept_change, 0, 0):
+            self.working_set.is_current = False
+        return 0

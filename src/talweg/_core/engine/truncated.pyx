@@ -1,0 +1,91 @@
+"""Newton steps for a smooth penalty by conjugate gradients, on X as it is stored."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from talweg._core.engine.model cimport Model, memory_limit
+from talweg._core.matrix.matrix cimport Matrix
+from talweg._core.penalties.penalty cimport Piece
+from talweg._core.runtime.buffers cimport Doubles
+from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, run, share
+
+# Where the penalty outweighs the data, many eigenvalues equal its curvature. The full diagonal would scatter them.
+cdef double DIAGONAL_SHARE = 0.01
+cdef double SURE_ITERATIONS = 20
+
+
+@cython.final
+cdef class CentredHessian(Operator):
+    cdef Model model
+    cdef Doubles penalty_curvature
+    cdef const double* vector
+    cdef double* out
+    cdef double mean
+
+    def __init__(self, Model model):
+        self.model, self.penalty_curvature = model, Doubles()
+
+    cdef int apply(self, const double* vector, double* out) except -1 nogil:
+        cdef int64_t size = self.model.coef.size
+        self.model.matrix.multiply_gram(self.model.risk.curvature.data, vector, out)
+        self.vector, self.out = vector, out
+        if self.model.risk.has_intercept:
+            self.mean = kernels.dot(size, self.model.sums.data, vector) / self.model.risk.total_curvature
+        return run(finish_product, <void*>self, share(size, size, self.model.risk.threads))
+
+
+cdef void finish_product(void* job, Slice* slice) noexcept nogil:
+    cdef const double* curvature = (<CentredHessian>job).penalty_curvature.data
+    cdef const double* sums = (<CentredHessian>job).model.sums.data
+    cdef const double* vector = (<CentredHessian>job).vector
+    cdef double* out = (<CentredHessian>job).out
+    cdef double mean = (<CentredHessian>job).mean
+    cdef int64_t j
+    for j in range(slice.first, slice.last):
+        out[j] += curvature[j] * vector[j] - mean * sums[j]
+
+
+@cython.final
+cdef class TruncatedFinder(StepFinder):
+    """Gives up once its iterations have cost as much as factoring the Hessian would."""
+
+    def __init__(self, Model model):
+        self.model, self.hessian, self.solver = model, CentredHessian(model), ConjugateGradient(model.risk.threads)
+        self.iterations_left = (1 if model.risk.loss.is_quadratic else 4) * factoring_cost(model.matrix)
+        self.iterations_left -= SURE_ITERATIONS
+
+    cdef int find(self, double reduction) except -1 nogil:
+        cdef int64_t j, size = self.model.coef.size
+        cdef double diagonal, limit = min(self.iterations_left, 100.0 + 4 * min(size, self.model.risk.n))
+        cdef Piece piece
+        if limit < 1:
+            self.has_given_up = True
+            return False
+        if not (self.is_measured and self.model.risk.loss.is_quadratic):
+            self.model.matrix.column_moments(self.model.risk.curvature.data, self.model.sums.data, self.model.squares.data)
+            self.is_measured = True
+        self.solver.residual.reset(size)
+        self.solver.scales.reset(size)
+        (<CentredHessian>self.hessian).penalty_curvature.reset(size)
+        for j in range(size):
+            piece = self.model.penalty.piece(j, self.model.coef.data[j])
+            diagonal = piece.curvature + DIAGONAL_SHARE * self.model.variance(j)
+            (<CentredHessian>self.hessian).penalty_curvature.data[j] = piece.curvature
+            self.solver.residual.data[j] = -self.model.gradient.data[j] - piece.slope
+            self.solver.scales.data[j] = 1 / diagonal if diagonal > 1e-300 else 0
+        cdef bint reached = self.solver.solve(self.hessian, self.model.step.data, reduction, <int64_t>limit)
+        self.iterations_left -= self.solver.iterations
+        return reached
+
+
+cdef double factoring_cost(Matrix matrix) noexcept:
+    """In iterations of conjugate gradients."""
+    cdef double p = matrix.n_columns(), entries = matrix.entries(), gram, iteration
+    if p * p > memory_limit(matrix):
+        return INFINITY
+    if matrix.lines.position_type == DENSE:
+        gram, iteration = 2 * entries + blas_work(entries * p / 2), entries
+    else:
+        gram, iteration = entries * (20 + entries / matrix.n_rows()), 2 * entries
+    return (gram + 4 * p * p + blas_work(p * p * p / 5)) / (iteration + 4 * p + 10 * matrix.n_rows())

@@ -1,0 +1,28 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from talweg._core.engine.model cimport Model
+from talweg._core.engine.newton cimport Newton
+from talweg._core.matrix.columns cimport Columns
+from talweg._core.matrix.matrix cimport Matrix
+from talweg._core.runtime.buffers cimport Buffer, Doubles, Indices
+
+
+@cython.final
+cdef class WorkingSet:
+    cdef Matrix X
+    cdef Columns columns
+    cdef Model model
+    cdef Newton newton
+    cdef Doubles gradient  # over all of X
+    cdef bint is_current
+    cdef Buffer is_member
+    cdef Indices candidates, grades
+    cdef int64_t violators
+
+    cdef int minimize(self, double goal) except -1 nogil
+    cdef int differentiate(self) except -1 nogil
+    cdef int find_outsiders(self) except -1 nogil
+    cdef int64_t room(self) noexcept nogil
+    cdef int admit(self, int64_t count) except -1 nogil
+    cdef int enrol(self, int64_t count, const int32_t* columns) except -1 nogil

@@ -1,0 +1,33 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from talweg._core.matrix.columns cimport Columns
+from talweg._core.runtime.buffers cimport Doubles, Indices, Offsets
+from talweg._core.runtime.native cimport Lines
+
+
+@cython.final
+cdef class Gram:
+    cdef Columns columns, member_columns, member_rows
+    cdef Indices members, places, positions, all_rows
+    cdef Offsets starts
+    cdef Doubles values, block, panels
+    cdef Lines full_lines, sparse_lines
+    cdef double density
+
+    cdef int clear(self) except -1 nogil
+    cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil
+    cdef int cover(self, int64_t count, const int32_t* chosen, const double* weights, int64_t limit) except -1 nogil
+    cdef double dot(self, int64_t k, const double* vector) noexcept nogil
+    cdef void add(self, int64_t k, double factor, double* vector) noexcept nogil
+
+    cdef int extend_dense(self, const double* weights) except -1 nogil
+    cdef int extend_sparse(self, const double* weights, int64_t limit) except -1 nogil
+    cdef int append_line(self, const double* line) except -1 nogil
+
+    cdef inline int64_t size(self) noexcept nogil:
+        return self.starts.size - 1
+
+    cdef inline int64_t place(self, int64_t column) noexcept nogil:
+        """The line that belongs to a column, or -1."""
+        return self.places.data[column] - 1

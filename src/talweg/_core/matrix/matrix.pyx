@@ -1,0 +1,223 @@
+"""Products with a matrix. This folder is the only one that knows how a matrix is stored.
+
+A matrix is a set of lines, which are its rows or its columns. Each product either gathers (a dot product for each
+line) or scatters (a sum of lines).
+"""
+
+import numpy as np
+
+from libc.stdint cimport uint8_t, uintptr_t
+from libc.string cimport memset
+
+from talweg._core.runtime.buffers cimport Buffer
+from talweg._core.runtime.native cimport (
+    DENSE,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    NOT_FINITE,
+    NOT_ONE,
+    ONES,
+    OUT_OF_ORDER,
+    OUT_OF_RANGE,
+    Slice,
+    kernels,
+    kernels_for,
+    run,
+    share,
+)
+
+
+cdef struct Product:
+    const Lines* lines
+    const double* factors  # one for each line
+    const double* vector  # one for each position
+    double* out
+    double* others  # a second output; when scattering, the private sums of all parts but the first
+    int parts
+
+
+cdef void gather_dots(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    kernels_for(p.lines).dots(p.lines, slice.first, slice.last, p.vector, p.out)
+
+
+cdef void gather_moments(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    cdef int64_t k
+    for k in range(slice.first, slice.last):
+        kernels_for(p.lines).moments(p.lines, k, p.vector, p.out + k, p.others + k)
+
+
+cdef inline double* sum_of_part(Product* p, int64_t part) noexcept nogil:
+    return p.others + (part - 1) * p.lines.length if part else p.out
+
+
+cdef void clear_parts(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    cdef int64_t part
+    for part in range(slice.first, slice.last):
+        memset(sum_of_part(p, part), 0, p.lines.length * sizeof(double))
+
+
+cdef void scatter_lines(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    kernels_for(p.lines).combine(p.lines, slice.first, slice.last, p.factors, sum_of_part(p, slice.part))
+
+
+cdef void scatter_squares(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    kernels_for(p.lines).combine_squares(p.lines, slice.first, slice.last, p.factors, sum_of_part(p, slice.part))
+
+
+cdef void scatter_dots(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    kernels_for(p.lines).combine_dots(
+        p.lines, slice.first, slice.last, p.factors, p.vector, sum_of_part(p, slice.part)
+    )
+
+
+cdef void add_parts(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    cdef int part
+    for part in range(1, p.parts):
+        kernels.add(slice.last - slice.first, 1, sum_of_part(p, part) + slice.first, p.out + slice.first)
+
+
+cdef class Matrix:
+    def __cinit__(self):
+        self.partial_sums, self.scores = Doubles(), Doubles()
+
+    cdef int multiply(self, const double* coef, double* out) except -1 nogil:
+        """X coef"""
+        return self.gather(coef, out) if self.by_rows else self.scatter(scatter_lines, coef, NULL, out)
+
+    cdef int multiply_transposed(self, const double* vector, double* out) except -1 nogil:
+        """Xᵀ vector"""
+        return self.scatter(scatter_lines, vector, NULL, out) if self.by_rows else self.gather(vector, out)
+
+    cdef int multiply_gram(self, const double* weights, const double* coef, double* out) except -1 nogil:
+        """Xᵀ diag(weights) X coef"""
+        cdef int64_t i
+        if self.by_rows:
+            return self.scatter(scatter_dots, weights, coef, out)
+        self.scores.reset(self.n_rows())
+        self.multiply(coef, self.scores.data)
+        cdef double* scores = self.scores.data
+        for i in range(self.scores.size):
+            scores[i] *= weights[i]
+        return self.multiply_transposed(self.scores.data, out)
+
+    cdef int column_moments(self, const double* weights, double* sums, double* squares) except -1 nogil:
+        """The weighted sum of each column, and of its squares."""
+        cdef Product job = Product(&self.lines, NULL, weights, sums, squares, 0)
+        if not self.by_rows:
+            return run(gather_moments, &job, self.whole_pass())
+        self.multiply_transposed(weights, sums)
+        return self.scatter(scatter_squares, weights, NULL, squares)
+
+    cdef Split whole_pass(self) noexcept nogil:
+        self.entries_read += self.entries()
+        return share(self.lines.count, self.entries() + self.lines.count, self.threads, self.lines.starts)
+
+    cdef int gather(self, const double* vector, double* out) except -1 nogil:
+        cdef Product job = Product(&self.lines, NULL, vector, out, NULL, 0)
+        return run(gather_dots, &job, self.whole_pass())
+
+    cdef int scatter(self, Body body, const double* factors, const double* vector, double* out) except -1 nogil:
+        cdef int64_t length = self.lines.length
+        cdef Split split = self.whole_pass()
+        split.parts = min(split.parts, 1 + self.entries() // (3 * length))  # each must earn its own copy of the sum
+        self.partial_sums.reset((split.parts - 1) * length)
+        cdef Product job = Product(&self.lines, factors, vector, out, self.partial_sums.data, split.parts)
+        run(clear_parts, &job, Split(split.parts, NULL, 0, split.parts))
+        run(body, &job, split)
+        return run(add_parts, &job, share(length, (split.parts - 1) * length, split.parts))
+
+
+cdef void inspect_lines(void* job, Slice* slice) noexcept nogil:
+    kernels_for(<Lines*>job).inspect(<Lines*>job, slice.first, slice.last, slice.sums)
+
+
+cdef struct DuplicateSearch:
+    const Lines* lines
+    uint8_t* seen
+
+
+cdef void find_duplicates(void* job, Slice* slice) noexcept nogil:
+    cdef DuplicateSearch* search = <DuplicateSearch*>job
+    cdef uint8_t* seen = search.seen + slice.part * search.lines.length
+    slice.sums[0] += kernels_for(search.lines).has_duplicates(search.lines, slice.first, slice.last, seen)
+
+
+cdef const void* address(array) except? NULL:
+    if array is None:
+        return NULL
+    return <const void*><uintptr_t>array.__array_interface__["data"][0]
+
+
+cdef class ArrayMatrix(Matrix):
+    """A view of the caller's arrays, which it checks before any kernel can index with them.
+
+    `values` is contiguous float32 or float64, and `positions` contiguous int32 or int64, or None if dense. `starts`
+    runs from 0 to at most their length and never falls.
+    """
+
+    cdef readonly bint is_finite, is_in_range
+    cdef bint is_sorted
+    cdef object arrays
+
+    def __init__(self, values, positions, const int64_t[::1] starts, int64_t length, bint by_rows, int threads):
+        cdef double findings[4]
+        self.arrays, self.by_rows, self.threads = (values, positions, starts), by_rows, threads
+        self.lines.values, self.lines.positions = address(values), address(positions)
+        self.lines.starts, self.lines.count, self.lines.length = &starts[0], starts.shape[0] - 1, length
+        self.lines.value_type = FLOAT32 if values.itemsize == 4 else FLOAT64
+        self.lines.position_type = DENSE if positions is None else INT32 if positions.itemsize == 4 else INT64
+        with nogil:
+            run(inspect_lines, &self.lines, self.whole_pass(), findings)
+        self.is_finite, self.is_in_range = findings[NOT_FINITE] == 0, findings[OUT_OF_RANGE] == 0
+        self.is_sorted = findings[OUT_OF_ORDER] == 0
+        if positions is not None and findings[NOT_ONE] == 0:
+            self.lines.value_type = ONES
+
+    @property
+    def shape(self):
+        return self.n_rows(), self.n_columns()
+
+    @property
+    def passes(self):
+        """How many times over the entries have been read."""
+        return self.entries_read / max(self.entries(), 1)
+
+    def has_duplicates(self):
+        if self.is_sorted or not self.is_in_range:
+            return False
+        cdef double found[4]
+        cdef Split split = self.whole_pass()
+        cdef Buffer seen = Buffer()
+        seen.zeros(split.parts * self.lines.length)
+        cdef DuplicateSearch search = DuplicateSearch(&self.lines, <uint8_t*>seen.memory)
+        with nogil:
+            run(find_duplicates, &search, split, found)
+        return found[0] > 0
+
+    def __matmul__(self, const double[::1] coef):
+        if coef.shape[0] != self.n_columns():
+            raise ValueError(f"X has {self.n_columns()} columns, but there are {coef.shape[0]} coefficients")
+        product = np.empty(self.n_rows())
+        cdef double[::1] out = product
+        with nogil:
+            self.multiply(&coef[0], &out[0])
+        return product
+
+    def moments(self, const double[::1] weights):
+        """The weighted sum of each column, and of its squares."""
+        if weights.shape[0] != self.n_rows():
+            raise ValueError(f"X has {self.n_rows()} rows, but there are {weights.shape[0]} weights")
+        result = np.empty((2, self.n_columns()))
+        cdef double[:, ::1] out = result
+        with nogil:
+            self.column_moments(&weights[0], &out[0, 0], &out[1, 0])
+        return result

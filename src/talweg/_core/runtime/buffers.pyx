@@ -1,0 +1,104 @@
+"""Arrays that grow without the GIL and are freed with their owner. Growing one moves its `data`."""
+
+cimport cython
+from libc.string cimport memcpy, memset
+
+from talweg._core.runtime.native cimport allocate, release
+
+
+cdef class Buffer:
+    """Bytes. The subclasses add a typed pointer."""
+
+    def __cinit__(self):
+        self.item_size = 1
+
+    def __dealloc__(self):
+        release(self.memory)
+
+    cdef int resize(self, int64_t size) except -1 nogil:
+        """Keep the contents, and leave new items unset."""
+        cdef char* larger
+        if size > self.capacity or self.memory == NULL:
+            # The spare room costs only address space until it is written.
+            larger = <char*>allocate((size + size // 2 + 8) * self.item_size)
+            if self.size:
+                memcpy(larger, self.memory, self.size * self.item_size)
+            release(self.memory)
+            self.memory, self.capacity = larger, size + size // 2 + 8
+            self.moved()
+        self.size = size
+        return 0
+
+    cdef int reset(self, int64_t size) except -1 nogil:
+        """Leave every item unset."""
+        self.size = 0
+        return self.resize(size)
+
+    cdef int zeros(self, int64_t size) except -1 nogil:
+        self.size = 0
+        return self.pad(size)
+
+    cdef int pad(self, int64_t size) except -1 nogil:
+        """Keep the contents, and make new items zero."""
+        cdef int64_t kept = min(self.size, size)
+        self.resize(size)
+        memset(self.memory + kept * self.item_size, 0, (size - kept) * self.item_size)
+        return 0
+
+    cdef int assign(self, int64_t size, const void* source) except -1 nogil:
+        self.reset(size)
+        if size:
+            memcpy(self.memory, source, size * self.item_size)
+        return 0
+
+    cdef void swap(self, Buffer other) noexcept nogil:
+        self.memory, other.memory = other.memory, self.memory
+        self.size, other.size = other.size, self.size
+        self.capacity, other.capacity = other.capacity, self.capacity
+        self.moved()
+        other.moved()
+
+    cdef void moved(self) noexcept nogil:
+        pass
+
+
+@cython.final
+cdef class Doubles(Buffer):
+    def __cinit__(self):
+        self.item_size = sizeof(double)
+
+    cdef void moved(self) noexcept nogil:
+        self.data = <double*>self.memory
+
+    cdef int append(self, double value) except -1 nogil:
+        self.resize(self.size + 1)
+        self.data[self.size - 1] = value
+        return 0
+
+
+@cython.final
+cdef class Indices(Buffer):
+    def __cinit__(self):
+        self.item_size = sizeof(int32_t)
+
+    cdef void moved(self) noexcept nogil:
+        self.data = <int32_t*>self.memory
+
+    cdef int append(self, int32_t value) except -1 nogil:
+        self.resize(self.size + 1)
+        self.data[self.size - 1] = value
+        return 0
+
+
+@cython.final
+cdef class Offsets(Buffer):
+    def __cinit__(self):
+        self.item_size = sizeof(int64_t)
+
+    cdef void moved(self) noexcept nogil:
+        self.data = <int64_t*>self.memory
+
+    cdef int append(self, int64_t value) except -1 nogil:
+        self.resize(self.size + 1)
+        self.data[self.size - 1] = value
+        return 0

@@ -1,0 +1,3 @@
+instruction_set: str
+
+def instruction_sets() -> list[str]: ...

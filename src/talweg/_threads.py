@@ -1,0 +1,61 @@
+"""How many threads to use, and keeping BLAS from adding its own."""
+
+import os
+import threading
+from functools import cache
+from typing import Any
+
+from talweg._checks import check_count
+
+
+def count_threads(n_threads: Any) -> int:
+    """None means the cores that the process is allowed, within OMP_NUM_THREADS, which joblib sets for its workers."""
+    if n_threads is not None:
+        return check_count(n_threads, "n_threads")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores, int(limit)), 1) if limit.isdecimal() else cores
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs.
+
+    Our own threads call it side by side. A pool of its own would spin against them, and make results depend on its
+    size. The setting belongs to the whole process, so the last fit to leave restores it.
+    """
+
+    def __init__(self) -> None:
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._settings: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._settings = [(library, library.num_threads) for library in _blas_libraries()]
+                for library, _ in self._settings:
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users = max(self._users - 1, 0)
+            if not self._users:
+                for library, threads in self._settings:
+                    library.set_num_threads(threads)
+
+
+serial_blas = _SerialBlas()

@@ -1,0 +1,1 @@
+"""Linear models. The only part of talweg that imports scikit-learn."""

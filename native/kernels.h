@@ -50,8 +50,9 @@ typedef struct {
     /* Two passes over words of 64 entries: count the entries at each chosen position, then move them. */
     void (*count_hits)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *, int64_t *counts);
     void (*move_hits)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *, int64_t *cursors);
-    /* Adds the weighted inner products of column k with the earlier columns. `rows` is their sorted transpose. */
-    void (*gram_line)(const tw_lines *columns, const tw_lines *rows, int64_t k, const double *weights, double *out);
+    /* Adds the weighted inner products of line k with the first `count` columns of a matrix with sorted `rows`. */
+    void (*gram_line)(const tw_lines *, int64_t k, const double *weights, const tw_lines *rows, int64_t count,
+                      double *out);
 
     /* Dense lines only. */
     void (*transpose)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *);

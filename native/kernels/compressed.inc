@@ -48,21 +48,24 @@ static void NAME(move_hits)(const tw_lines *lines, int64_t first, int64_t last, 
             const int i = lowest_bit(hits);
             while (starts[k + 1] <= start + i) k++;
             const int64_t to = cursors[rank[AT(i)]]++;
+            PREFETCH(positions + to + 16); /* a store that misses holds up all those behind it */
             positions[to] = (int32_t)k;
 #ifdef value_t
+            PREFETCH((value_t *)job->values + to + 64 / sizeof(value_t));
             ((value_t *)job->values)[to] = (value_t)X(i);
 #endif
         }
     }
 }
 
-static inline void NAME(add_head)(const tw_lines *lines, int64_t row, int64_t k, double factor, double *restrict out)
+static inline void NAME(add_head)(const tw_lines *lines, int64_t k, int64_t count, double factor, double *restrict out)
 {
-    const int64_t start = lines->starts[row];
-    for (int64_t i = 0; AT(i) < k; i++) out[AT(i)] += factor * X(i); /* the row holds k, which ends the loop */
+    LINE(k);
+    for (int64_t i = 0; i < size && AT(i) < count; i++) out[AT(i)] += factor * X(i);
 }
 
-static void NAME(gram_line)(const tw_lines *lines, const tw_lines *rows, int64_t k, const double *weights, double *out)
+static void NAME(gram_line)(const tw_lines *lines, int64_t k, const double *weights, const tw_lines *rows,
+                            int64_t count, double *out)
 {
     LINE(k);
     for (int64_t i = 0; i < size; i++) {
@@ -71,6 +74,6 @@ static void NAME(gram_line)(const tw_lines *lines, const tw_lines *rows, int64_t
             PREFETCH(weights + AT(i + 16));
             PREFETCH((const position_t *)rows->positions + rows->starts[AT(i + 8)]);
         }
-        NAME(add_head)(rows, AT(i), k, weights[AT(i)] * X(i), out);
+        NAME(add_head)(rows, AT(i), count, weights[AT(i)] * X(i), out);
     }
 }

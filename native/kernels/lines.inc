@@ -48,15 +48,46 @@ static void NAME(moments)(const tw_lines *lines, int64_t k, const double *weight
     *square = squares;
 }
 
+/* `dot` and `add` for a pass over many lines. When the vector outgrows the cache, they ask for its entries early. */
+#ifdef position_t
+#define AHEAD 64
+#define LOOKS_AHEAD (lines->length > CACHED_LENGTH && start + size + AHEAD <= lines->starts[lines->count])
+#else
+#define AHEAD 0
+#define LOOKS_AHEAD 0
+#endif
+
+static inline double NAME(dot_ahead)(const tw_lines *lines, int64_t k, const double *vector)
+{
+    LINE(k);
+    double total = 0;
+    if (!LOOKS_AHEAD) return NAME(dot)(lines, k, NULL, vector);
+    SUM(total, size, LANES, (PREFETCH(vector + AT(i + AHEAD)), X(i) * vector[AT(i)]));
+    return total;
+}
+
+static inline void NAME(add_ahead)(const tw_lines *lines, int64_t k, double factor, double *restrict vector)
+{
+    LINE(k);
+    if (!LOOKS_AHEAD) {
+        NAME(add)(lines, k, factor, vector);
+        return;
+    }
+    for (int64_t i = 0; i < size; i++) {
+        PREFETCH(vector + AT(i + AHEAD));
+        vector[AT(i)] += factor * X(i);
+    }
+}
+
 static void NAME(dots)(const tw_lines *lines, int64_t first, int64_t last, const double *vector, double *restrict out)
 {
-    for (int64_t k = first; k < last; k++) out[k] = NAME(dot)(lines, k, NULL, vector);
+    for (int64_t k = first; k < last; k++) out[k] = NAME(dot_ahead)(lines, k, vector);
 }
 
 static void NAME(combine)(const tw_lines *lines, int64_t first, int64_t last, const double *factors, double *out)
 {
     for (int64_t k = first; k < last; k++)
-        if (factors[k] != 0) NAME(add)(lines, k, factors[k], out);
+        if (factors[k] != 0) NAME(add_ahead)(lines, k, factors[k], out);
 }
 
 static void NAME(combine_squares)(const tw_lines *lines, int64_t first, int64_t last, const double *factors,
@@ -71,7 +102,8 @@ static void NAME(combine_squares)(const tw_lines *lines, int64_t first, int64_t 
 static void NAME(combine_dots)(const tw_lines *lines, int64_t first, int64_t last, const double *weights,
                                const double *vector, double *out)
 {
-    for (int64_t k = first; k < last; k++) NAME(add)(lines, k, weights[k] * NAME(dot)(lines, k, NULL, vector), out);
+    for (int64_t k = first; k < last; k++)
+        NAME(add_ahead)(lines, k, weights[k] * NAME(dot_ahead)(lines, k, vector), out);
 }
 
 static void NAME(inspect)(const tw_lines *lines, int64_t first, int64_t last, double *findings)
@@ -123,5 +155,7 @@ static const tw_line_kernels NAME(kernels) = {
 #undef AT
 #undef LANES
 #undef LINE
+#undef AHEAD
+#undef LOOKS_AHEAD
 #undef NAME
 #undef value_t

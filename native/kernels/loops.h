@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define VECTOR_LANES 16
+#define CACHED_LENGTH (1 << 19) /* of a vector that is read at random */
 
 /* Adds `term`, an expression in i, to `total` for i from 0 to size, in independent lanes. */
 #define SUM(total, size, lanes, term)                                                \

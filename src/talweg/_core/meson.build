@@ -13,23 +13,35 @@ utility = custom_target(
 )
 py.extension_module('utility', utility, subdir: 'talweg/_core', kwargs: glue)
 
-modules = {
-  'runtime': ['native', 'buffers'],
-  'matrix': ['matrix', 'columns', 'gram'],
-  'losses': ['loss'],
-  'penalties': ['penalty'],
-  'objectives': ['risk'],
-  'algorithms': ['anderson', 'cholesky', 'conjugate_gradient'],
-  'engine': ['model', 'hessian', 'descent', 'support', 'coordinates', 'truncated', 'newton', 'working_set', 'predictor', 'engine'],
-}
-foreach folder, names : modules
-  foreach name : names
-    py.extension_module(
-      name,
-      folder / name + '.pyx',
-      dependencies: name == 'native' ? native : [],
-      subdir: 'talweg/_core' / folder,
-      kwargs: glue,
-    )
-  endforeach
+modules = [
+  'algorithms/anderson',
+  'algorithms/cholesky',
+  'algorithms/conjugate_gradient',
+  'engine/coordinates',
+  'engine/descent',
+  'engine/engine',
+  'engine/hessian',
+  'engine/model',
+  'engine/newton',
+  'engine/predictor',
+  'engine/support',
+  'engine/truncated',
+  'engine/working_set',
+  'losses/loss',
+  'matrix/columns',
+  'matrix/gram',
+  'matrix/matrix',
+  'objectives/risk',
+  'penalties/penalty',
+  'runtime/buffers',
+  'runtime/native',
+]
+foreach module : modules
+  py.extension_module(
+    module.split('/')[1],
+    module + '.pyx',
+    dependencies: module == 'runtime/native' ? native : [],
+    subdir: 'talweg/_core' / module.split('/')[0],
+    kwargs: glue,
+  )
 endforeach

@@ -119,7 +119,9 @@ def _warn_of_trouble(fits: list[Fit], settings: Settings) -> None:
     if not troubled:
         return
     worst = max(troubled, key=lambda fit: fit.gap)
-    short = f"The fit stopped with a relative gap of {worst.gap:.2g} at alpha={worst.alpha:.3g}, for tol={settings.tol:g}"
+    short = (
+        f"The fit stopped with a relative gap of {worst.gap:.2g} at alpha={worst.alpha:.3g}, for tol={settings.tol:g}"
+    )
     message = {
         "out of steps": f"{short}, after max_iter={settings.max_iter} Newton steps. Raise max_iter, tol or alpha.",
         "stalled": f"{short}: rounding allows no further progress. Raise tol or alpha.",

@@ -9,13 +9,13 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from talweg._core.engine.hessian cimport UPDATE_WORK
 from talweg._core.engine.model cimport Model, memory_limit
 from talweg._core.runtime.native cimport Slice, run, share
 
 cdef int MAX_SWEEPS = 1000
-cdef double SURE_SWEEPS = 6  # that any model is likely to need still
-cdef double ACTIVE_PRESSURE = 0.9  # a zero coefficient nearer than this to moving takes part
-cdef double COLUMN_OVERHEAD = 60  # the work of an update, apart from its entries
+cdef double SURE_SWEEPS = 4  # that any model is likely to need still
+cdef double ACTIVE_PRESSURE = 0.85  # a zero coefficient nearer than this to moving takes part
 
 
 @cython.final
@@ -28,7 +28,7 @@ cdef class CoordinateFinder(StepFinder):
 
     cdef int find(self, double reduction) except -1 nogil:
         cdef int64_t a, sweeps = 0
-        cdef double moved = INFINITY, goal = 0, spent = 0, price = 0, saved = 0
+        cdef double before, moved = 0, left = INFINITY, goal = 0, spent = 0, price = 0, saved = 0
         if not self.model.risk.loss.is_quadratic:
             self.gram.clear()
         self.choose_active()
@@ -36,21 +36,23 @@ cdef class CoordinateFinder(StepFinder):
         if self.descent.active.size == 0:
             return True
         self.descent.begin()
-        self.descent.use(self.column_hessian, self.column_work)
-        self.uses_gram = False
+        self.descent.use(self.column_hessian)
+        self.uses_gram, self.column_work = False, self.descent.work
         self.gram_work = self.gram.work_to_cover(self.descent.active.size, self.descent.active.data)
 
-        while moved > goal and sweeps < MAX_SWEEPS:
+        while left > goal and sweeps < MAX_SWEEPS:
             if not self.uses_gram:
                 self.try_gram(SURE_SWEEPS + sweeps + self.sweeps_before)
-            moved = self.descent.sweep()
+            before, moved = moved, self.descent.sweep()
             if sweeps == 0:
                 goal = max(reduction * reduction * moved, self.model.noise * self.model.noise / 16)
+            # A sweep's moves measure the residual before it. Expect it to have shrunk as it did the last time.
+            left = moved * max(min(moved / before, 1.0), 0.1) if sweeps else moved
             self.descent.accelerate()
             sweeps += 1
             spent += self.descent.work
             # Without kinks the solve is final, and the columns were packed for its sake.
-            if moved > goal and (spent >= price or sweeps % 16 == 0):
+            if left > goal and (spent >= price or sweeps % 16 == 0):
                 price = self.support.prepare() + (0 if self.uses_gram else self.gram_work)
                 if spent >= price or self.model.penalty.is_smooth and sweeps == 1 and price < INFINITY:
                     if self.uses_gram or self.switch_to_gram(memory_limit(self.columns)):
@@ -65,12 +67,12 @@ cdef class CoordinateFinder(StepFinder):
             self.sweeps_before = max(self.sweeps_before * self.model.risk.loss.is_quadratic, sweeps + saved)
         for a in range(self.descent.active.size):
             self.model.step.data[self.descent.active.data[a]] = self.descent.iterate.data[a]
-        return moved <= goal
+        return left <= goal
 
     cdef int choose_active(self) except -1 nogil:
         """List the columns that may move, and bring their moments up to date."""
         cdef int32_t k
-        cdef int64_t entries = 0, unmeasured_entries = 0
+        cdef int64_t unmeasured_entries = 0
         self.descent.active.size = self.unmeasured.size = 0
         self.unmeasured_starts.zeros(1)
         for k in range(self.model.coef.size):
@@ -80,12 +82,10 @@ cdef class CoordinateFinder(StepFinder):
                 or self.model.penalty.pressure(self.model.column(k), self.model.gradient.data[k]) > ACTIVE_PRESSURE
             ):
                 self.descent.active.append(k)
-                entries += self.columns.size_of(k)
                 if self.model.squares.data[k] == 0 or not self.model.risk.loss.is_quadratic:
                     unmeasured_entries += self.columns.size_of(k)
                     self.unmeasured.append(k)
                     self.unmeasured_starts.append(unmeasured_entries)
-        self.column_work = entries * (1 if self.columns.is_dense() else 2) + COLUMN_OVERHEAD * self.descent.active.size
         return run(
             measure_columns,
             <void*>self,
@@ -101,7 +101,7 @@ cdef class CoordinateFinder(StepFinder):
     cdef int try_gram(self, double sweeps) except -1 nogil:
         """Switch to the Gram matrix if this many sweeps would pay for it."""
         cdef double size = self.descent.active.size
-        cdef double saving = self.column_work - gram_sweep_work(self.gram.density * size * size / 2, size)
+        cdef double saving = self.column_work - size * (UPDATE_WORK + min(self.gram.density, 0.25) * size)
         if saving > 0 and sweeps * saving >= self.gram_work:
             self.switch_to_gram(min(2 * self.column_work, memory_limit(self.columns)))
         return 0
@@ -110,14 +110,10 @@ cdef class CoordinateFinder(StepFinder):
         cdef int64_t size = self.descent.active.size
         self.uses_gram = self.gram.cover(size, self.descent.active.data, self.model.risk.curvature.data, <int64_t>limit)
         if self.uses_gram:
-            self.descent.use(self.gram_hessian, gram_sweep_work(<double>self.gram.values.size * size / self.gram.size(), size))
+            self.descent.use(self.gram_hessian)
         else:
             self.gram_work = 2 * self.gram.work_to_cover(size, self.descent.active.data)
         return self.uses_gram
-
-
-cdef inline double gram_sweep_work(double entries, double columns) noexcept nogil:
-    return entries + COLUMN_OVERHEAD * columns
 
 
 cdef void measure_columns(void* finder, Slice* slice) noexcept nogil:

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from talweg._core.algorithms.anderson cimport Anderson
 from talweg._core.engine.hessian cimport Hessian
 from talweg._core.engine.model cimport Model
-from talweg._core.runtime.buffers cimport Doubles, Indices
+from talweg._core.runtime.buffers cimport Doubles, Indices, Offsets
 
 
 @cython.final
@@ -13,21 +13,25 @@ cdef class Descent:
     cdef Anderson anderson
     cdef void* hessian
     cdef Indices active
+    cdef Offsets starts  # the running total of their work
     cdef Doubles variances
     cdef Doubles iterate, other, private_states
     cdef int64_t state_size
+    cdef int64_t first  # of the columns in this round
     cdef int parts
     cdef double value, work
 
     cdef int begin(self) except -1 nogil
-    cdef int use(self, Hessian hessian, double work) except -1 nogil
+    cdef int use(self, Hessian hessian) except -1 nogil
     cdef double sweep(self) except -1 nogil
     cdef int accelerate(self) except -1 nogil
     cdef int jump(self, const double* coef) except -1 nogil
     cdef double gradient(self, int64_t a, const double* state) noexcept nogil
 
-    cdef double sweep_part(self, int part, int64_t first, int64_t last) noexcept nogil
-    cdef void merge_parts(self, int64_t first, int64_t last) noexcept nogil
+    cdef double sweep_round(self, int64_t last, int parts) except -1 nogil
+    cdef double* state_of(self, int64_t part) noexcept nogil
+    cdef double sweep_part(self, double* state, int64_t first, int64_t last) noexcept nogil
+    cdef void merge(self, int64_t first, int64_t last) noexcept nogil
     cdef void move(self, int64_t a, double coef, double* steps, double* state) noexcept nogil
     cdef double evaluate(self, const double* iterate) noexcept nogil
     cdef int restart_acceleration(self) except -1 nogil

@@ -3,8 +3,9 @@
 An iterate is one vector: the step of each active column, then the state. The state is the Hessian's, after one more
 number, sums · step, which centres the columns at a cost of O(1) for each update.
 
-Threads sweep alternate columns against private states, and their steps are added. That loses little when columns are
-weakly correlated. When the sum gains much less than its parts did, fewer threads are used.
+A sweep goes in rounds. In each, threads update different columns against private states, and their changes are then
+added. That loses little unless those columns are strongly correlated; if a sweep gains much less than its updates
+promised, it is done again on fewer threads.
 """
 
 cimport cython
@@ -12,14 +13,18 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy
 
 from talweg._core.penalties.penalty cimport Piece
-from talweg._core.runtime.native cimport Slice, Split, poll, run, share
+from talweg._core.runtime.native cimport Slice, Split, kernels, poll, run
+
+# A thread's least share of a round, for each entry of the state that it must copy and merge, and in all.
+cdef double MERGE_WORK = 8
+cdef double LEAST_SHARE = 30000
 
 
 @cython.final
 cdef class Descent:
     def __init__(self, Model model):
         self.model, self.anderson, self.active, self.variances = model, Anderson(), Indices(), Doubles()
-        self.iterate, self.other, self.private_states = Doubles(), Doubles(), Doubles()
+        self.iterate, self.other, self.private_states, self.starts = Doubles(), Doubles(), Doubles(), Offsets()
 
     cdef int begin(self) except -1 nogil:
         """Start from a step of zero, once `active` and its moments are set. Then call `use`."""
@@ -30,11 +35,15 @@ cdef class Descent:
         self.value = 0
         return self.iterate.zeros(self.active.size)
 
-    cdef int use(self, Hessian hessian, double work) except -1 nogil:
-        """Go on with this form of the Hessian, with which a sweep costs `work`."""
+    cdef int use(self, Hessian hessian) except -1 nogil:
+        """Go on with this form of the Hessian."""
         cdef int64_t a, size = self.active.size
-        self.hessian, self.work, self.state_size = <void*>hessian, work, 1 + hessian.state_size()
-        self.parts = share(size, work / 8, <int>min(self.model.risk.threads, work / (8 * self.state_size))).parts
+        self.hessian, self.state_size = <void*>hessian, 1 + hessian.state_size()
+        self.starts.zeros(1)
+        for a in range(size):
+            self.starts.append(self.starts.data[a] + hessian.work(self.active.data[a]))
+        self.work = self.starts.data[size]
+        self.parts = self.model.risk.threads
         self.other.assign(size, self.iterate.data)
         self.iterate.zeros(size + self.state_size)
         for a in range(size):
@@ -49,52 +58,67 @@ cdef class Descent:
 
     cdef double sweep(self) except -1 nogil:
         """Minimise along each active column in turn. Return the sum of squared moves, weighted by curvature."""
-        cdef int64_t size = self.active.size, each = (size + self.parts - 1) // self.parts
-        cdef double totals[4]
-        cdef double value
-        self.iterate.swap(self.other)
-        memcpy(self.iterate.data, self.other.data, size * sizeof(double))
-        self.private_states.reset((self.parts - 1) * self.state_size)
-        run(sweep_parts, <void*>self, Split(each * self.parts, NULL, self.work, self.parts), totals)
-        if self.parts > 1:
-            run(merge_parts, <void*>self, share(self.state_size, self.parts * self.state_size, self.parts))
+        cdef int64_t last, size = self.active.size
+        cdef double share_of_round = max(MERGE_WORK * self.state_size, LEAST_SHARE)
+        cdef int parts = min(self.parts, <int>max(self.work / share_of_round, 1.0))
+        cdef int rounds = 1 if parts == 1 else <int>min(self.work / (parts * share_of_round), 16.0)
+        cdef double value, moved = 0
+        self.other.assign(self.iterate.size, self.iterate.data)
+        self.first = last = 0
+        while last < size:
+            while last < size and self.starts.data[last] - self.starts.data[self.first] < self.work / rounds:
+                last += 1
+            moved += self.sweep_round(last, parts)
+            self.first = last
         value = self.evaluate(self.iterate.data)
-        if self.parts > 1 and self.value - value < totals[0] / 20:
-            self.parts //= 2
+        if parts > 1 and self.value - value < moved / 20:
+            self.parts = parts // 2
             self.iterate.swap(self.other)
             self.restart_acceleration()
             return self.sweep()
         self.value = value
         poll()
-        return totals[0]
-
-    cdef double sweep_part(self, int part, int64_t first, int64_t last) noexcept nogil:
-        cdef int64_t a, turn, size = self.active.size, start = part * ((size + self.parts - 1) // self.parts)
-        cdef double* state = self.private_states.data + (part - 1) * self.state_size if part else self.state()
-        cdef double old, new, moved = 0
-        if first == start:
-            memcpy(state, self.other.data + size, self.state_size * sizeof(double))
-        for turn in range(first - start, last - start):
-            a = turn * self.parts + part
-            if a < size:
-                old = self.coef(a)
-                new = self.model.penalty.minimizer(
-                    self.model.column(self.active.data[a]), old, self.gradient(a, state), self.variances.data[a]
-                )
-                if new != old:
-                    self.move(a, new, self.iterate.data, state)
-                    moved += self.variances.data[a] * (new - old) * (new - old)
         return moved
 
-    cdef void merge_parts(self, int64_t first, int64_t last) noexcept nogil:
+    cdef double sweep_round(self, int64_t last, int parts) except -1 nogil:
+        cdef const int64_t* starts = self.starts.data + self.first
+        cdef Split split = Split(last - self.first, starts, self.starts.data[last] - starts[0], parts)
+        cdef double totals[4]
+        self.private_states.reset((parts > 1) * parts * self.state_size)
+        if parts > 1:
+            run(copy_states, <void*>self, Split(parts, NULL, 0, parts))
+        run(sweep_parts, <void*>self, split, totals)
+        if parts > 1:
+            run(merge_parts, <void*>self, Split(self.state_size, NULL, parts * self.state_size, parts))
+        return totals[0]
+
+    cdef double* state_of(self, int64_t part) noexcept nogil:
+        return self.private_states.data + part * self.state_size if self.private_states.size else self.state()
+
+    cdef double sweep_part(self, double* state, int64_t first, int64_t last) noexcept nogil:
+        cdef int64_t a
+        cdef double old, new, moved = 0
+        for a in range(self.first + first, self.first + last):
+            old = self.coef(a)
+            new = self.model.penalty.minimizer(
+                self.model.column(self.active.data[a]), old, self.gradient(a, state), self.variances.data[a]
+            )
+            if new != old:
+                self.move(a, new, self.iterate.data, state)
+                moved += self.variances.data[a] * (new - old) * (new - old)
+        return moved
+
+    cdef void merge(self, int64_t first, int64_t last) noexcept nogil:
+        """Add every part's change to the state."""
         cdef double* state = self.state()
-        cdef const double* origin = self.other.data + self.active.size
-        cdef const double* private
+        cdef const double* one = self.state_of(0)
+        cdef const double* two = self.state_of(1)
         cdef int64_t i, part
-        for part in range(self.parts - 1):
-            private = self.private_states.data + part * self.state_size
-            for i in range(first, last):
-                state[i] += private[i] - origin[i]
+        for part in range(2, self.private_states.size // self.state_size):
+            kernels.add(last - first, -1, state + first, self.state_of(part) + first)
+            kernels.add(last - first, 1, self.state_of(part) + first, self.state_of(0) + first)
+        for i in range(first, last):
+            state[i] = one[i] + (two[i] - state[i])
 
     cdef int accelerate(self) except -1 nogil:
         """Straight after a sweep, try to extrapolate. No coefficient crosses a kink, and the value never rises."""
@@ -167,9 +191,13 @@ cdef class Descent:
         return value
 
 
-cdef void sweep_parts(void* descent, Slice* slice) noexcept nogil:
-    slice.sums[0] += (<Descent>descent).sweep_part(slice.part, slice.first, slice.last)
+cdef void copy_states(void* job, Slice* slice) noexcept nogil:
+    memcpy((<Descent>job).state_of(slice.part), (<Descent>job).state(), (<Descent>job).state_size * sizeof(double))
 
 
-cdef void merge_parts(void* descent, Slice* slice) noexcept nogil:
-    (<Descent>descent).merge_parts(slice.first, slice.last)
+cdef void sweep_parts(void* job, Slice* slice) noexcept nogil:
+    slice.sums[0] += (<Descent>job).sweep_part((<Descent>job).state_of(slice.part), slice.first, slice.last)
+
+
+cdef void merge_parts(void* job, Slice* slice) noexcept nogil:
+    (<Descent>job).merge(slice.first, slice.last)

@@ -5,11 +5,15 @@ from talweg._core.engine.model cimport Model
 from talweg._core.matrix.columns cimport Columns
 from talweg._core.matrix.gram cimport Gram
 
+cdef enum:
+    UPDATE_WORK = 40  # apart from the entries
+
 
 cdef class Hessian:
     cdef Model model
 
     cdef int64_t state_size(self) noexcept nogil
+    cdef int64_t work(self, int64_t k) noexcept nogil
     cdef double product(self, int64_t k, const double* state) noexcept nogil
     cdef void move(self, int64_t k, double change, double* state) noexcept nogil
     cdef double square(self, const double* state) noexcept nogil

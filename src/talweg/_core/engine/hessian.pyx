@@ -12,6 +12,9 @@ cdef class Hessian:
     cdef int64_t state_size(self) noexcept nogil:
         """The state of d = 0 is this many zeros."""
 
+    cdef int64_t work(self, int64_t k) noexcept nogil:
+        """Of one `product` and one `move`."""
+
     cdef double product(self, int64_t k, const double* state) noexcept nogil:
         """(H d)[k]"""
 
@@ -31,6 +34,9 @@ cdef class ColumnHessian(Hessian):
 
     cdef int64_t state_size(self) noexcept nogil:
         return self.model.risk.n
+
+    cdef int64_t work(self, int64_t k) noexcept nogil:
+        return UPDATE_WORK + self.columns.size_of(k) * (1 if self.columns.is_dense() else 2)
 
     cdef double product(self, int64_t k, const double* state) noexcept nogil:
         if self.model.risk.has_even_curvature:
@@ -53,6 +59,9 @@ cdef class GramHessian(Hessian):
 
     cdef int64_t state_size(self) noexcept nogil:
         return 2 * self.gram.size()
+
+    cdef int64_t work(self, int64_t k) noexcept nogil:
+        return UPDATE_WORK + self.gram.work(self.gram.place(k))
 
     cdef double product(self, int64_t k, const double* state) noexcept nogil:
         cdef int64_t line = self.gram.place(k)

@@ -19,9 +19,9 @@ cdef class Newton:
     cdef double gap, tolerance
     cdef int64_t steps, max_steps
 
-    cdef int minimize(self, double goal) except -1 nogil
+    cdef int minimize(self, double goal, bint roughly=*) except -1 nogil
     cdef int minimize_unpenalised(self, double goal) except -1 nogil
-    cdef double forcing(self, double goal) noexcept nogil
+    cdef double forcing(self, double goal, bint roughly) noexcept nogil
     cdef double promise(self) noexcept nogil
     cdef int take_step(self) except -1 nogil
     cdef int search_line(self, double intercept_step, double promise, int halvings) except -1 nogil

@@ -12,6 +12,7 @@ from talweg._core.runtime.native cimport kernels, poll
 cdef int IDLE_STEPS = 4  # that improve neither objective nor gap, before rounding is blamed
 cdef int POLISHING_STEPS = 8  # that a goal beyond the tolerance may take
 cdef int ESCAPING_STEPS = 6
+cdef double LEVEL = 0.1  # the last step's share of all that was gained
 cdef double SHARP = 1e-3  # the reduction that makes a step's decrement a reliable one
 
 
@@ -21,16 +22,18 @@ cdef class Newton:
         self.model, self.risk, self.finder = finder.model, finder.model.risk, finder
         self.trial, self.old_product = Doubles(), Doubles()
 
-    cdef int minimize(self, double goal) except -1 nogil:
-        """Step until the relative gap is at most `goal`, and return a Status."""
+    cdef int minimize(self, double goal, bint roughly=False) except -1 nogil:
+        """Step until the relative gap is at most `goal`, or roughly until the gains level off. Return a Status."""
         cdef int idle = 0, polishing = 0
-        cdef double objective, best_objective = INFINITY, best_gap = INFINITY
+        cdef double objective, best_objective = INFINITY, best_gap = INFINITY, start = self.model.objective()
         # This gap is the square of the error, so one more step is owed to reach rounding in the coefficients.
         cdef bint owes_step = goal < self.tolerance and goal < 1e-12 and self.model.penalty.is_strongly_convex
         if self.model.penalty.strength == 0:
             return self.minimize_unpenalised(goal)
         while True:
             self.gap, objective = self.model.gap(), self.model.objective()
+            if roughly and best_objective - objective < LEVEL * (start - objective):
+                return CONVERGED
             idle = 0 if self.gap < 0.9 * best_gap or objective < (1 - 1e-13) * best_objective else idle + 1
             best_gap, best_objective = min(best_gap, self.gap), min(best_objective, objective)
             polishing += self.gap <= self.tolerance
@@ -39,7 +42,7 @@ cdef class Newton:
             if self.steps >= self.max_steps:
                 return OUT_OF_STEPS
             owes_step &= self.gap > goal
-            self.finder.find(self.forcing(goal))
+            self.finder.find(self.forcing(goal, roughly))
             if self.finder.has_given_up:
                 return GAVE_UP
             if idle > IDLE_STEPS or not self.take_step():
@@ -57,7 +60,7 @@ cdef class Newton:
         self.gap = 1
         while self.steps < self.max_steps:
             self.model.estimate_noise()
-            reduction = SHARP if self.gap <= max(goal, self.tolerance) else self.forcing(goal)
+            reduction = SHARP if self.gap <= max(goal, self.tolerance) else self.forcing(goal, False)
             is_sharp = self.finder.find(reduction) and reduction <= SHARP
             if self.finder.has_given_up:
                 return GAVE_UP
@@ -78,12 +81,12 @@ cdef class Newton:
                 self.gap = 0  # look again, sharply
         return OUT_OF_STEPS
 
-    cdef double forcing(self, double goal) noexcept nogil:
+    cdef double forcing(self, double goal, bint roughly) noexcept nogil:
         """How far to solve the model: enough to reach the goal, but no further than the model can be trusted."""
         cdef double error = self.gap, trust
         if self.model.penalty.is_smooth:
             error, goal = sqrt(error), sqrt(goal)
-        trust = 0 if self.model.penalty.is_smooth and self.risk.loss.is_quadratic else min(error, 0.2)
+        trust = 0 if self.model.penalty.is_smooth and self.risk.loss.is_quadratic else min(error, 0.3 if roughly or self.model.penalty.is_smooth else 0.05)
         return min(max(0.5 * goal / error, trust, 1e-6), 0.3)
 
     cdef double promise(self) noexcept nogil:

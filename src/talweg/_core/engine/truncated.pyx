@@ -11,7 +11,7 @@ from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, run, share
 
 # Where the penalty outweighs the data, many eigenvalues equal its curvature. The full diagonal would scatter them.
-cdef double DIAGONAL_SHARE = 0.01
+cdef double DIAGONAL_SHARE = 0.3
 cdef double SURE_ITERATIONS = 20
 
 

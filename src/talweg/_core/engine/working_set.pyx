@@ -12,7 +12,6 @@ from talweg._core.engine.newton cimport CONVERGED, OUT_OF_STEPS
 from talweg._core.objectives.risk cimport Risk
 
 cdef double ADMITTED_PRESSURE = 0.8  # packing a column that may be needed is cheaper than another pass
-cdef double ROUGH_GAP = 0.03  # enough to tell which columns are missing
 
 cdef enum:
     GRADES = 256
@@ -53,7 +52,7 @@ cdef class WorkingSet:
             self.admit(min(self.candidates.size, self.room()) if self.violators else 0)
             if not self.is_current and self.model.coef.size > size:
                 self.model.differentiate()
-            status = self.newton.minimize(goal if is_settled else max(goal, ROUGH_GAP * min(gap, 1.0)))
+            status = self.newton.minimize(goal, not is_settled)
             self.is_current &= self.newton.steps == steps
             self.differentiate()
 

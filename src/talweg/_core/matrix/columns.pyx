@@ -90,7 +90,10 @@ cdef class Columns(Matrix):
         return run(copy_lines, &move, share(count, self.entries() - before, self.threads, move.cursors))
 
     cdef int transpose(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil:
-        """Append a line for each chosen position of the source's lines. Its entries come out sorted."""
+        """Append a line for each chosen position of the source's lines. Its entries come out sorted.
+
+        If the source is compressed, NULL chooses the first `count` positions.
+        """
         cdef int64_t c, before = self.entries()
         self.lines.length = source.lines.count
         if not self.is_dense():
@@ -103,7 +106,7 @@ cdef class Columns(Matrix):
         return run(transpose_dense, &move, source.whole_pass())
 
     cdef int transpose_compressed(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil:
-        cdef int64_t c, part, end = self.entries(), words = (source.entries() + 63) // 64
+        cdef int64_t c, part, position, end = self.entries(), words = (source.entries() + 63) // 64
         cdef int64_t* cursor
         cdef Split split = share(words, 4 * source.entries(), min(self.threads, 1 + source.entries() // count))
         cdef Move move = plan(source, count, chosen)
@@ -111,20 +114,24 @@ cdef class Columns(Matrix):
 
         self.is_chosen.zeros(source.lines.length)
         self.rank.reset(source.lines.length)
+        cdef char* is_chosen = self.is_chosen.memory
+        cdef int32_t* rank = self.rank.data
         for c in range(count):
-            self.is_chosen.memory[chosen[c]] = True
-            self.rank.data[chosen[c]] = c
+            position = chosen[c] if chosen else c
+            is_chosen[position], rank[position] = True, c
         self.hits.reset(words * sizeof(uint64_t))
         self.cursors.zeros(split.parts * count)
         move.to.is_chosen, move.to.rank = <const uint8_t*>self.is_chosen.memory, self.rank.data
         move.to.hits, move.cursors = <uint64_t*>self.hits.memory, self.cursors.data
         run(count_hits, &move, split)
 
+        self.starts.resize(self.lines.count + 1 + count)
+        cdef int64_t* ends = self.starts.data + self.lines.count + 1
         for c in range(count):
             for part in range(split.parts):
-                cursor = self.cursors.data + part * count + c
+                cursor = move.cursors + part * count + c
                 cursor[0], end = end, end + cursor[0]
-            self.starts.append(end)
+            ends[c] = end
         self.make_room(&move.to)
         return run(move_hits, &move, split)
 

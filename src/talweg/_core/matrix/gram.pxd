@@ -3,15 +3,15 @@ from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.matrix.columns cimport Columns
 from talweg._core.runtime.buffers cimport Doubles, Indices, Offsets
-from talweg._core.runtime.native cimport Lines
+from talweg._core.runtime.native cimport Lines, Split
 
 
 @cython.final
 cdef class Gram:
-    cdef Columns columns, member_columns, member_rows
-    cdef Indices members, places, positions, all_rows
-    cdef Offsets starts
-    cdef Doubles values, block, panels
+    cdef Columns columns, new_columns, new_rows
+    cdef Indices members, places, positions
+    cdef Offsets starts, member_starts
+    cdef Doubles values, block, crossed, panels
     cdef Lines full_lines, sparse_lines
     cdef double density
 
@@ -23,7 +23,15 @@ cdef class Gram:
 
     cdef int extend_dense(self, const double* weights) except -1 nogil
     cdef int extend_sparse(self, const double* weights, int64_t limit) except -1 nogil
+    cdef Split share_members(self, int64_t first, int64_t count) noexcept nogil
     cdef int append_line(self, const double* line) except -1 nogil
+
+    cdef inline bint is_full(self, int64_t k) noexcept nogil:
+        return self.starts.data[k + 1] - self.starts.data[k] == k
+
+    cdef inline int64_t work(self, int64_t k) noexcept nogil:
+        """Of one `dot` and one `add`."""
+        return k // 2 if self.is_full(k) else 2 * (self.starts.data[k + 1] - self.starts.data[k])
 
     cdef inline int64_t size(self) noexcept nogil:
         return self.starts.size - 1

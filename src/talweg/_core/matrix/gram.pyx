@@ -59,30 +59,33 @@ cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
 
 
 cdef void multiply_sparse(void* job, Slice* slice) noexcept nogil:
+    """The products of some members with the new members before them."""
     cdef Extension* e = <Extension*>job
-    cdef int64_t k
+    cdef int64_t k, before
     for k in range(slice.first, slice.last):
-        memset(e.block + k * e.width, 0, (e.first + k) * sizeof(double))
-        kernels_for(e.columns).gram_line(e.columns, e.rows, e.first + k, e.weights, e.block + k * e.width)
+        before = e.first + k if e.first >= 0 else e.count
+        memset(e.block + k * e.width, 0, before * sizeof(double))
+        kernels_for(e.columns).gram_line(e.columns, e.members[k], e.weights, e.rows, before, e.block + k * e.width)
 
 
 @cython.final
 cdef class Gram:
     def __init__(self, Columns columns):
-        self.columns, self.member_columns, self.member_rows = columns, Columns(columns), Columns(columns)
-        self.members, self.places, self.positions, self.all_rows = Indices(), Indices(), Indices(), Indices()
-        self.values, self.block, self.panels, self.starts = Doubles(), Doubles(), Doubles(), Offsets()
+        self.columns, self.new_columns, self.new_rows = columns, Columns(columns), Columns(columns)
+        self.members, self.places, self.positions = Indices(), Indices(), Indices()
+        self.values, self.block, self.crossed, self.panels = Doubles(), Doubles(), Doubles(), Doubles()
+        self.starts, self.member_starts = Offsets(), Offsets()
         self.density = columns.is_dense()
         self.clear()
 
     cdef int clear(self) except -1 nogil:
         self.members.size = self.places.size = self.values.size = self.positions.size = 0
-        self.member_columns.clear()
+        self.member_starts.zeros(1)
         return self.starts.zeros(1)
 
     cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil:
         cdef int64_t c
-        cdef double new = 0, new_entries = 0, old = self.size(), old_entries = self.member_columns.entries()
+        cdef double new = 0, new_entries = 0, old = self.size(), old_entries = self.member_starts.data[self.size()]
         cdef double n = self.columns.n_rows()
         self.places.pad(self.columns.n_columns())
         for c in range(count):
@@ -93,11 +96,12 @@ cdef class Gram:
             return 0
         if self.columns.is_dense():
             return blas_work(n * new * (old + new / 2)) + n * (old + new) / 2
-        # To transpose, to reach each entry's row, to pair it with that row's earlier entries, and to store the lines.
+        # To transpose the new columns, to reach each entry's row and pair it with that row's, and to store the lines.
         return (
-            6 * (old_entries + new_entries)
-            + new_entries * (8 + 2 * (old_entries + new_entries / 2) / n)
-            + new * (old + new / 2)
+            8 * (n + new_entries)
+            + (old_entries + new_entries) * 3
+            + (old_entries + new_entries / 2) * 2.5 * new_entries / n
+            + 3 * new * (old + new / 2)
         )
 
     cdef int cover(self, int64_t count, const int32_t* chosen, const double* weights, int64_t limit) except -1 nogil:
@@ -106,9 +110,13 @@ cdef class Gram:
         self.places.pad(self.columns.n_columns())
         for c in range(count):
             if self.place(chosen[c]) < 0:
+                self.member_starts.append(self.member_starts.data[self.members.size] + self.columns.size_of(chosen[c]))
                 self.members.append(chosen[c])
                 self.places.data[chosen[c]] = self.members.size
         size = self.members.size
+        if not self.columns.is_dense() and self.size() * (size - self.size()) > limit:
+            self.values.size = self.positions.size = 0  # start afresh, as old by new members would be held in full
+            self.starts.zeros(1)
         if size > self.size() and self.density * size * size / 2 <= limit:
             if self.columns.is_dense():
                 self.extend_dense(weights)
@@ -120,11 +128,11 @@ cdef class Gram:
         return 0
 
     cdef double dot(self, int64_t k, const double* vector) noexcept nogil:
-        cdef const Lines* lines = &self.full_lines if is_full(self, k) else &self.sparse_lines
+        cdef const Lines* lines = &self.full_lines if self.is_full(k) else &self.sparse_lines
         return kernels_for(lines).dot(lines, k, NULL, vector)
 
     cdef void add(self, int64_t k, double factor, double* vector) noexcept nogil:
-        cdef const Lines* lines = &self.full_lines if is_full(self, k) else &self.sparse_lines
+        cdef const Lines* lines = &self.full_lines if self.is_full(k) else &self.sparse_lines
         kernels_for(lines).add(lines, k, factor, vector)
 
     cdef int extend_dense(self, const double* weights) except -1 nogil:
@@ -145,29 +153,37 @@ cdef class Gram:
         return 0
 
     cdef int extend_sparse(self, const double* weights, int64_t limit) except -1 nogil:
-        cdef int64_t k, count, width = self.members.size, batch = min(width, max(16, SPARSE_BLOCK // width))
-        cdef const int64_t* starts
-        cdef Extension job
-        self.member_columns.take(self.columns, width - self.size(), self.members.data + self.size())
-        while self.all_rows.size < self.columns.n_rows():
-            self.all_rows.append(self.all_rows.size)
-        self.member_rows.clear()
-        self.member_rows.transpose(self.member_columns, self.all_rows.size, self.all_rows.data)
-        cdef double row_size = 8 + self.member_rows.entries() / <double>self.all_rows.size
-
+        """Gustavson's product of each member with the rows of the new members, so only those are transposed."""
+        cdef int64_t j, k, done, lines, old = self.size(), width = self.members.size, new = width - old
+        cdef int64_t batch = min(new, max(16, SPARSE_BLOCK // width))
+        self.new_columns.clear()
+        self.new_columns.take(self.columns, new, self.members.data + old)
+        self.new_rows.clear()
+        self.new_rows.transpose(self.new_columns, self.columns.n_rows(), NULL)
+        self.crossed.reset(old * new)
         self.block.reset(batch * width)
+        cdef Extension job = Extension(
+            &self.columns.lines, &self.new_rows.lines, self.members.data, weights, -1, new, new, self.crossed.data, NULL
+        )
+        run(multiply_sparse, &job, self.share_members(0, old))
+
+        job.width, job.block = width, self.block.data + old
         while self.size() < width and self.values.size <= limit:
-            count, starts = min(batch, width - self.size()), self.member_columns.lines.starts + self.size()
-            job = Extension(
-                &self.member_columns.lines, &self.member_rows.lines, NULL, weights, self.size(), count, width,
-                self.block.data, NULL,
-            )
-            run(multiply_sparse, &job, share(count, (starts[count] - starts[0]) * row_size, self.columns.threads, starts))
-            for k in range(count):
+            done, lines = self.size() - old, min(batch, width - self.size())
+            job.first, job.members = done, self.members.data + self.size()
+            run(multiply_sparse, &job, self.share_members(self.size(), lines))
+            for k in range(lines):
+                for j in range(old):
+                    self.block.data[k * width + j] = self.crossed.data[j * new + done + k]
                 self.append_line(self.block.data + k * width)
             poll()
         self.density = 2.0 * self.values.size / self.size() / self.size()
         return 0
+
+    cdef Split share_members(self, int64_t first, int64_t count) noexcept nogil:
+        cdef const int64_t* starts = self.member_starts.data + first
+        cdef double row_work = 3 + self.new_rows.entries() / <double>self.columns.n_rows()
+        return share(count, (starts[count] - starts[0]) * row_work, self.columns.threads, starts)
 
     cdef int append_line(self, const double* line) except -1 nogil:
         cdef int64_t j, k = self.size(), end = self.values.size, start = end
@@ -186,7 +202,3 @@ cdef class Gram:
         self.full_lines = Lines(self.values.data, NULL, self.starts.data, k + 1, k + 1, FLOAT64, DENSE)
         self.sparse_lines = Lines(self.values.data, self.positions.data, self.starts.data, k + 1, k + 1, FLOAT64, INT32)
         return 0
-
-
-cdef inline bint is_full(Gram gram, int64_t k) noexcept nogil:
-    return gram.starts.data[k + 1] - gram.starts.data[k] == k

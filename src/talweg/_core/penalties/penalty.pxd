@@ -8,7 +8,12 @@ cdef struct Piece:
     double slope, curvature, low, high
 
 
-cdef class SeparablePenalty:
+cdef class Penalty:
+    cdef double value(self, int64_t size, const double* x) except? -1 nogil
+    cdef int prox(self, int64_t size, double step, double* x) except -1 nogil
+
+
+cdef class SeparablePenalty(Penalty):
     cdef double strength
     cdef bint is_smooth, is_strongly_convex
 

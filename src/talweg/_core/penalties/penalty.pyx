@@ -9,7 +9,16 @@ from libc.math cimport INFINITY, copysign, fabs
 cdef double HUGE = 1e300  # pins a coefficient to zero as infinity would, but times zero is zero
 
 
-cdef class SeparablePenalty:
+cdef class Penalty:
+    cdef double value(self, int64_t size, const double* x) except? -1 nogil:
+        return 0
+
+    cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
+        """Replace x with the z that minimises |z - x|² / (2 step) + penalty(z)."""
+        return 0
+
+
+cdef class SeparablePenalty(Penalty):
     cdef double change(self, int64_t j, double coef, double step) noexcept nogil:
         """penalty(coef + step) - penalty(coef), accurate however small the step."""
 

@@ -65,7 +65,7 @@ cdef extern from "kernels.h" nogil:
         int (*has_duplicates)(const Lines*, int64_t, int64_t, uint8_t*) noexcept nogil
         void (*count_hits)(const Lines*, int64_t, int64_t, const Transposition*, int64_t*) noexcept nogil
         void (*move_hits)(const Lines*, int64_t, int64_t, const Transposition*, int64_t*) noexcept nogil
-        void (*gram_line)(const Lines*, const Lines*, int64_t, const double*, double*) noexcept nogil
+        void (*gram_line)(const Lines*, int64_t, const double*, const Lines*, int64_t, double*) noexcept nogil
         void (*transpose)(const Lines*, int64_t, int64_t, const Transposition*) noexcept nogil
         void (*scale_segment)(const Lines*, int64_t, int64_t, int64_t, const double*, double*) noexcept nogil
 

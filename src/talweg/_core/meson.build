@@ -31,6 +31,7 @@ modules = [
   'matrix/columns',
   'matrix/gram',
   'matrix/matrix',
+  'objectives/objective',
   'objectives/risk',
   'penalties/penalty',
   'runtime/buffers',

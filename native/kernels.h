@@ -59,18 +59,25 @@ typedef struct {
     void (*scale_segment)(const tw_lines *, int64_t k, int64_t first, int64_t size, const double *scales, double *out);
 } tw_line_kernels;
 
+/* The parameters of a loss. kernels/losses.inc says what they mean. */
+typedef struct {
+    double low, high, softness, dead_zone, margin, damping, classifies; /* piecewise */
+    double power;                                                       /* Tweedie */
+} tw_loss_shape;
+
 typedef struct {
     /* The weighted sum of the losses at the scores z, with each row's weighted first and second derivative. */
-    double (*expand)(int64_t n, const double *y, const double *weights, const double *z, double *slope,
-                     double *curvature);
-    /* The weighted sum of loss*(u) - u z, where u = scale * slope / weight; infinite outside the domain. */
-    double (*conjugate)(int64_t n, const double *y, const double *weights, const double *z, const double *slope,
-                        double scale);
+    double (*expand)(const tw_loss_shape *, int64_t n, const double *y, const double *weights, const double *z,
+                     double *slope, double *curvature);
+    /* The weighted sum of the Fenchel-Young gaps at the dual values scale * slope / weight, or a bound on it. */
+    double (*gap)(const tw_loss_shape *, int64_t n, const double *y, const double *weights, const double *z,
+                  const double *slope, double scale);
+    double (*slope)(const tw_loss_shape *, double y, double z);
 } tw_loss_kernels;
 
 typedef struct {
     const tw_line_kernels *lines[TW_POSITION_TYPES][TW_VALUE_TYPES];
-    tw_loss_kernels squared, logistic;
+    tw_loss_kernels squared, logistic, piecewise, poisson, gamma, tweedie;
     double (*sum)(int64_t n, const double *x);
     double (*largest)(int64_t n, const double *x); /* in magnitude */
     double (*dot)(int64_t n, const double *x, const double *y);

@@ -13,8 +13,8 @@ typedef union {
     uint64_t bits;
 } pun;
 
-/* exp(x), with x clipped to [-708, 709]: 2^k times a Taylor polynomial on |r| <= ln(2) / 2. */
-static inline double simd_exp(double x)
+/* exp(x) - less, with x clipped to [-708, 709]: 2^k times a Taylor polynomial on |r| <= ln(2) / 2. */
+static inline double exp_minus(double x, double less)
 {
     x = x < -708 ? -708 : x;
     x = x > 709 ? 709 : x;
@@ -24,8 +24,11 @@ static inline double simd_exp(double x)
     const double middle = 1. / 720 + r * (1. / 5040) + r2 * (1. / 40320 + r * (1. / 362880));
     const double high = 1. / 3628800 + r * (1. / 39916800) + r2 * (1. / 479001600 + r * (1. / 6227020800));
     const pun power = {.bits = (rounded.bits + 1023) << 52};
-    return (1 + (r + r2 * (low + r4 * (middle + r4 * high)))) * power.real;
+    return (r + r2 * (low + r4 * (middle + r4 * high))) * power.real + (power.real - less);
 }
+
+static inline double simd_exp(double x) { return exp_minus(x, 0); }
+static inline double simd_expm1(double x) { return exp_minus(x, 1); }
 
 /* 2 atanh(s) = log((1 + s) / (1 - s)), by its series, for |s| <= 3 - 2 sqrt(2). */
 static inline double twice_atanh(double s)

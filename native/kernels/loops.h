@@ -33,9 +33,11 @@ static inline int lowest_bit(uint64_t word)
     return (int)bit;
 }
 #define PREFETCH(address) ((void)(address))
+#define FLATTEN
 #else
 #define lowest_bit __builtin_ctzll
 #define PREFETCH __builtin_prefetch
+#define FLATTEN __attribute__((flatten)) /* a call that is left in a loop keeps it from vectorising */
 #endif
 
 #endif

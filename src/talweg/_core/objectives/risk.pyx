@@ -49,7 +49,7 @@ cdef class Risk:
         cdef double totals[4]
         self.dual_scale = scale
         self.over_blocks(conjugate_blocks, self.loss.work, totals)
-        return max(self.value + totals[0], 0.0)
+        return max(totals[0], 0.0)
 
     cdef double escape(self, const double* old_product, double old_intercept) noexcept nogil:
         """The farthest that a score has moved in a direction in which its loss falls for ever."""
@@ -77,7 +77,7 @@ cdef class Risk:
         cdef int64_t size = self.score_block(first, scores)
         cdef double* slope = self.slope.data + first
         cdef double* curvature = self.curvature.data + first
-        sums[0] += self.loss.formulas.expand(size, &self.y[first], &self.weights[first], scores, slope, curvature)
+        sums[0] += self.loss.formulas.expand(&self.loss.shape, size, &self.y[first], &self.weights[first], scores, slope, curvature)
         sums[1] += kernels.sum(size, slope)
         sums[2] += kernels.sum(size, curvature)
 
@@ -88,8 +88,8 @@ cdef class Risk:
     cdef double conjugate_block(self, int64_t first) noexcept nogil:
         cdef double scores[BLOCK]
         cdef int64_t size = self.score_block(first, scores)
-        return self.loss.formulas.conjugate(
-            size, &self.y[first], &self.weights[first], scores, self.slope.data + first, self.dual_scale
+        return self.loss.formulas.gap(
+            &self.loss.shape, size, &self.y[first], &self.weights[first], scores, self.slope.data + first, self.dual_scale
         )
 
 

@@ -69,13 +69,21 @@ cdef extern from "kernels.h" nogil:
         void (*transpose)(const Lines*, int64_t, int64_t, const Transposition*) noexcept nogil
         void (*scale_segment)(const Lines*, int64_t, int64_t, int64_t, const double*, double*) noexcept nogil
 
+    ctypedef struct LossShape "tw_loss_shape":
+        double low, high, softness, dead_zone, margin, damping, classifies, power
+
     ctypedef struct LossKernels "tw_loss_kernels":
-        double (*expand)(int64_t, const double*, const double*, const double*, double*, double*) noexcept nogil
-        double (*conjugate)(int64_t, const double*, const double*, const double*, const double*, double) noexcept nogil
+        double (*expand)(
+            const LossShape*, int64_t, const double*, const double*, const double*, double*, double*
+        ) noexcept nogil
+        double (*gap)(
+            const LossShape*, int64_t, const double*, const double*, const double*, const double*, double
+        ) noexcept nogil
+        double (*slope)(const LossShape*, double, double) noexcept nogil
 
     ctypedef struct Kernels "tw_kernels":
         const LineKernels* lines[3][3]
-        LossKernels squared, logistic
+        LossKernels squared, logistic, piecewise, poisson, gamma, tweedie
         double (*sum)(int64_t, const double*) noexcept nogil
         double (*largest)(int64_t, const double*) noexcept nogil
         double (*dot)(int64_t, const double*, const double*) noexcept nogil

@@ -39,3 +39,8 @@ native = declare_dependency(
   link_with: kernels,
   dependencies: [dependency('openmp', required: get_option('openmp')), dependency('threads')],
 )
+
+# The LIBSVM parser and writer, which only their own extension uses.
+libsvm = declare_dependency(
+  link_with: static_library('libsvm', 'text/libsvm.c', gnu_symbol_visibility: 'hidden'),
+)

@@ -27,6 +27,7 @@ modules = [
   'engine/support',
   'engine/truncated',
   'engine/working_set',
+  'io/libsvm',
   'losses/loss',
   'matrix/columns',
   'matrix/gram',
@@ -41,7 +42,7 @@ foreach module : modules
   py.extension_module(
     module.split('/')[1],
     module + '.pyx',
-    dependencies: module == 'runtime/native' ? native : [],
+    dependencies: {'runtime/native': native, 'io/libsvm': libsvm}.get(module, []),
     subdir: 'talweg/_core' / module.split('/')[0],
     kwargs: glue,
   )

@@ -1,0 +1,52 @@
+"""Opening files, and working through their pieces in order on several threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from itertools import chain, islice
+from typing import IO, Any, TypeVar
+
+File = str | os.PathLike[str] | IO[bytes]
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+
+
+def is_path(file: object) -> bool:
+    return isinstance(file, str | bytes | os.PathLike)
+
+
+def name_of(file: Any) -> str:
+    return os.fsdecode(file) if is_path(file) else str(getattr(file, "name", "<stream>"))
+
+
+def opened(file: Any, mode: str) -> AbstractContextManager[IO[bytes]]:
+    """A path is opened by its suffix. An open file is left open."""
+    if is_path(file):
+        codec = _CODECS.get(os.path.splitext(name_of(file))[1].lower(), "builtins")
+        return import_module(codec).open(file, mode)  # type: ignore[no-any-return]
+    if not hasattr(file, "read" if mode == "rb" else "write"):
+        raise ValueError(f"file must be a path or an open binary file, not {type(file).__name__}")
+    return nullcontext(file)
+
+
+def map_in_order(function: Callable[[Piece], Result], pieces: Iterator[Piece], threads: int) -> Iterator[Result]:
+    """`map`, which keeps only a piece or two for each thread in memory."""
+    first = list(islice(pieces, 2))
+    is_serial = threads == 1 or len(first) < 2
+    pieces = chain(first, pieces)
+    if is_serial:
+        yield from map(function, pieces)
+        return
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for piece in pieces:
+            pending.append(pool.submit(function, piece))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

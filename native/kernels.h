@@ -75,9 +75,18 @@ typedef struct {
     double (*slope)(const tw_loss_shape *, double y, double z);
 } tw_loss_kernels;
 
+/* The activation of a network. Its derivatives are taken from its values, a. */
+typedef struct {
+    void (*apply)(int64_t n, double *z);
+    void (*chain)(int64_t n, const double *a, double *change); /* times the slope */
+    /* Turns the tangent of `error` into that of slope * error, given the tangent of a. */
+    void (*curve)(int64_t n, const double *a, const double *tangent, const double *error, double *out);
+} tw_activation_kernels;
+
 typedef struct {
     const tw_line_kernels *lines[TW_POSITION_TYPES][TW_VALUE_TYPES];
     tw_loss_kernels squared, logistic, piecewise, poisson, gamma, tweedie;
+    tw_activation_kernels sigmoid, tanh, relu;
     double (*sum)(int64_t n, const double *x);
     double (*largest)(int64_t n, const double *x); /* in magnitude */
     double (*dot)(int64_t n, const double *x, const double *y);

@@ -7,6 +7,7 @@
 #include "elementary.h"
 #include "loops.h"
 
+#include "activations.inc"
 #include "losses.inc"
 #include "vectors.inc"
 
@@ -44,6 +45,9 @@ const tw_kernels TW_TABLE = {
     .poisson = LOSS_KERNELS(poisson),
     .gamma = LOSS_KERNELS(gamma),
     .tweedie = LOSS_KERNELS(tweedie),
+    .sigmoid = ACTIVATION_KERNELS(sigmoid),
+    .tanh = ACTIVATION_KERNELS(tanh),
+    .relu = ACTIVATION_KERNELS(relu),
     .sum = vector_sum,
     .largest = vector_largest,
     .dot = vector_dot,

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from talweg import io, losses
+    from talweg import io, losses, objectives
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
     from talweg.linear.path import Path, fit_path
 
-__all__ = ["LinearClassifier", "LinearRegressor", "Path", "fit_path", "io", "losses"]
+__all__ = ["LinearClassifier", "LinearRegressor", "Path", "fit_path", "io", "losses", "objectives"]
 
 # Each name is imported on first use, so that nobody waits for a dependency that they do not need.
 _HOMES = {

@@ -81,9 +81,15 @@ cdef extern from "kernels.h" nogil:
         ) noexcept nogil
         double (*slope)(const LossShape*, double, double) noexcept nogil
 
+    ctypedef struct ActivationKernels "tw_activation_kernels":
+        void (*apply)(int64_t, double*) noexcept nogil
+        void (*chain)(int64_t, const double*, double*) noexcept nogil
+        void (*curve)(int64_t, const double*, const double*, const double*, double*) noexcept nogil
+
     ctypedef struct Kernels "tw_kernels":
         const LineKernels* lines[3][3]
         LossKernels squared, logistic, piecewise, poisson, gamma, tweedie
+        ActivationKernels sigmoid, tanh, relu
         double (*sum)(int64_t, const double*) noexcept nogil
         double (*largest)(int64_t, const double*) noexcept nogil
         double (*dot)(int64_t, const double*, const double*) noexcept nogil

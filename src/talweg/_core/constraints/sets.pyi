@@ -1,0 +1,19 @@
+from talweg._checks import Vector
+from talweg._core.penalties.penalty import Penalty
+
+class Projection(Penalty): ...
+
+class Box(Penalty):
+    def __init__(self, lower: Vector, upper: Vector) -> None: ...
+
+class L2Ball(Penalty):
+    def __init__(self, radius: float, center: Vector | None) -> None: ...
+
+class Simplex(Penalty):
+    def __init__(self, total: float, is_ball: bool) -> None: ...
+
+class Flat(Projection):
+    def __init__(self, basis: Vector, levels: Vector, is_one_sided: bool) -> None: ...
+
+class Quadric(Projection):
+    def __init__(self, axes: Vector | None, weights: Vector, center: Vector, radius: float) -> None: ...

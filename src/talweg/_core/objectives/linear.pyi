@@ -1,0 +1,32 @@
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from talweg._checks import Vector
+from talweg._core.losses.loss import Loss
+from talweg._core.matrix.matrix import Matrix
+from talweg._core.objectives.objective import Objective
+
+class LinearImage(Objective):
+    def constant_product(self, vector: Vector) -> Vector: ...
+    def power_method(self, vector: Vector, tol: float, limit: int) -> tuple[float, float]: ...
+
+class Quadratic(LinearImage):
+    def __init__(self, H: Matrix, c: Vector, constant: float, threads: int) -> None: ...
+
+class LinearRisk(LinearImage):
+    def __init__(
+        self,
+        X: Matrix,
+        by_rows: Callable[[], Matrix],
+        loss: Loss,
+        y: Vector,
+        weights: Vector,
+        offset: Vector | None,
+        alpha: float,
+        has_intercept: bool,
+        threads: int,
+    ) -> None: ...
+
+def evaluate_batch(objective: Objective, x: Vector, rows: NDArray[np.int64]) -> tuple[float, Vector]: ...

@@ -4,18 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from talweg import io, losses, objectives
+    from talweg import calculus, io, losses, objectives, plot, solvers
+    from talweg.calculus import check_gradient
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
     from talweg.linear.path import Path, fit_path
+    from talweg.solvers import minimize
 
-__all__ = ["LinearClassifier", "LinearRegressor", "Path", "fit_path", "io", "losses", "objectives"]
+__all__ = [
+    "LinearClassifier",
+    "LinearRegressor",
+    "Path",
+    "calculus",
+    "check_gradient",
+    "fit_path",
+    "io",
+    "losses",
+    "minimize",
+    "objectives",
+    "plot",
+    "solvers",
+]
 
 # Each name is imported on first use, so that nobody waits for a dependency that they do not need.
 _HOMES = {
     "LinearClassifier": "linear.estimators",
     "LinearRegressor": "linear.estimators",
     "Path": "linear.path",
+    "check_gradient": "calculus",
     "fit_path": "linear.path",
+    "minimize": "solvers",
 }
 
 

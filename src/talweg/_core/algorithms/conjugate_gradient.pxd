@@ -13,5 +13,7 @@ cdef class ConjugateGradient:
     cdef double length, momentum, decrease
     cdef int threads
     cdef int64_t iterations
+    cdef double radius, reach
+    cdef bint is_indefinite
 
     cdef int solve(self, Operator operator, double* solution, double reduction, int64_t limit) except -1 nogil

@@ -9,6 +9,7 @@ overwritten, never added to, and pointers are good only for the call unless a me
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.ref cimport Py_REFCNT
+from libc.math cimport NAN, isfinite
 from libc.string cimport memcpy
 
 import numpy as np
@@ -31,9 +32,15 @@ cdef class Objective:
     cdef double evaluate(self, const double* x, double* gradient) except? -1 nogil:
         """Both at once. Override it if one pass is cheaper than two."""
         cdef double value = self.value(x)
-        if value - value == 0:
+        if isfinite(value):
             self.gradient(x, gradient)
         return value
+
+    cdef int gradient_at(self, const double* x, double* out) except -1 nogil:
+        """The gradient at any x, for differences of gradients. NaN in the first entry if there is none."""
+        if not isfinite(self.evaluate(x, out)):
+            out[0] = NAN
+        return 0
 
     cdef int hessian(self, const double* x, double* out) except -1 nogil:
         """With `has_hessian`: all size² entries at x, the current point, whose gradient has been taken."""
@@ -144,7 +151,7 @@ cdef class PythonObjective(Objective):
         self.fun, self.jac, self.hess, self.hessp, self.args, self.shape = fun, jac, hess, hessp, args, shape
         self.spare = empty(shape)
         self.size, self.threads = self.spare.size, threads
-        self.has_hessian = hess is not None
+        self.is_stateless, self.has_hessian = True, hess is not None
         self.has_hessian_product = hess is not None or hessp is not None
 
     cdef object copy_of(self, const double* x):
@@ -174,7 +181,7 @@ cdef class PythonObjective(Objective):
             if isinstance(result, float):
                 return result
             if isinstance(result, tuple):
-                raise ValueError("fun must return one number, not a tuple; if it returns the gradient too, set jac=True")
+                raise ValueError("fun must return one number, not a tuple; set jac=True if it holds the gradient")
             result = as_numbers(result, "The value of fun")
             if result.size != 1:
                 raise ValueError(f"fun must return one number, not an array of shape {result.shape}")
@@ -184,6 +191,12 @@ cdef class PythonObjective(Objective):
         with gil:
             result = self.current_gradient if self.jac is True else self.jac(self.copy_of(x), *self.args)
             return self.read_vector(result, "The gradient", out)
+
+    cdef int gradient_at(self, const double* x, double* out) except -1 nogil:
+        cdef bint needs_value
+        with gil:
+            needs_value = self.jac is True
+        return Objective.gradient_at(self, x, out) if needs_value else self.gradient(x, out)
 
     cdef object call_hess(self, const double* x):
         """A square array, a sparse matrix or a linear operator."""

@@ -1,0 +1,24 @@
+"""The methods of `minimize`, as objects that hold their settings."""
+
+from talweg.solvers.base import Solver
+from talweg.solvers.first_order import Accelerated, Backtracking, GradientDescent, ProximalGradient, Subgradient
+from talweg.solvers.front import minimize
+from talweg.solvers.result import ConvergenceWarning, Result
+from talweg.solvers.second_order import BFGS, LBFGS, Newton, NewtonCG, TrustRegion
+
+__all__ = [
+    "BFGS",
+    "LBFGS",
+    "Accelerated",
+    "Backtracking",
+    "ConvergenceWarning",
+    "GradientDescent",
+    "Newton",
+    "NewtonCG",
+    "ProximalGradient",
+    "Result",
+    "Solver",
+    "Subgradient",
+    "TrustRegion",
+    "minimize",
+]

@@ -35,9 +35,14 @@ typedef struct {
     /* On line k. `weights` may be NULL in `dot`. */
     double (*dot)(const tw_lines *, int64_t k, const double *weights, const double *vector);
     void (*add)(const tw_lines *, int64_t k, double factor, double *vector);
+    void (*add_weighted)(const tw_lines *, int64_t k, double factor, const double *weights, double *vector);
+    double (*square)(const tw_lines *, int64_t k);
     void (*moments)(const tw_lines *, int64_t k, const double *weights, double *sum, double *square);
 
-    /* On the lines from `first` to `last`. All but `dots` add to their output. */
+    /* On the lines from `first` to `last`. All but the dots add to their output. */
+    void (*dots_lanes)(const tw_lines *, int64_t first, int64_t last, int64_t lanes, const double *vectors, double *out);
+    void (*combine_lanes)(const tw_lines *, int64_t first, int64_t last, int64_t lanes, const double *factors,
+                          double *out);
     void (*dots)(const tw_lines *, int64_t first, int64_t last, const double *vector, double *out);
     void (*combine)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
     void (*combine_squares)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
@@ -87,7 +92,14 @@ typedef struct {
     const tw_line_kernels *lines[TW_POSITION_TYPES][TW_VALUE_TYPES];
     tw_loss_kernels squared, logistic, piecewise, poisson, gamma, tweedie;
     tw_activation_kernels sigmoid, tanh, relu;
+    double (*softmax_expand)(int64_t n, int64_t classes, int64_t stride, const double *y, const double *weights,
+                             double *p, double *weighted, double *slope, double *curvature);
+    double (*softmax_gap)(int64_t n, int64_t k, const double *y, const double *weights, const double *p,
+                          const double *slope, double scale);
+    void (*softmax_weigh)(int64_t n, int64_t classes, const double *p, const double *weights, double *change);
     double (*sum)(int64_t n, const double *x);
+    double (*absolute_sum)(int64_t n, const double *x);
+    void (*shrink)(int64_t n, double threshold, double factor, double *x);
     double (*largest)(int64_t n, const double *x); /* in magnitude */
     double (*dot)(int64_t n, const double *x, const double *y);
     double (*weighted_square)(int64_t n, const double *weights, const double *x);

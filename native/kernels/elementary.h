@@ -13,11 +13,13 @@ typedef union {
     uint64_t bits;
 } pun;
 
+static inline double at_least(double x, double low) { return x < low ? low : x; }
+static inline double at_most(double x, double high) { return x > high ? high : x; }
+
 /* exp(x) - less, with x clipped to [-708, 709]: 2^k times a Taylor polynomial on |r| <= ln(2) / 2. */
 static inline double exp_minus(double x, double less)
 {
-    x = x < -708 ? -708 : x;
-    x = x > 709 ? 709 : x;
+    x = at_most(at_least(x, -708), 709);
     const pun rounded = {.real = x * 0x1.71547652b82fep0 + ROUNDER};
     const double k = rounded.real - ROUNDER, r = x - k * LN2_HIGH - k * LN2_LOW, r2 = r * r, r4 = r2 * r2;
     const double low = 1. / 2 + r * (1. / 6) + r2 * (1. / 24 + r * (1. / 120));

@@ -34,6 +34,25 @@ static inline void NAME(add)(const tw_lines *lines, int64_t k, double factor, do
     for (int64_t i = 0; i < size; i++) vector[AT(i)] += factor * X(i);
 }
 
+static void NAME(add_weighted)(const tw_lines *lines, int64_t k, double factor, const double *weights,
+                               double *restrict vector)
+{
+    LINE(k);
+    for (int64_t i = 0; i < size; i++) vector[AT(i)] += factor * X(i) * weights[AT(i)];
+}
+
+static double NAME(square)(const tw_lines *lines, int64_t k)
+{
+    LINE(k);
+    double total = 0;
+#ifdef value_t
+    SUM(total, size, VECTOR_LANES, X(i) * X(i));
+#else
+    total = (double)size;
+#endif
+    return total;
+}
+
 static void NAME(moments)(const tw_lines *lines, int64_t k, const double *weights, double *sum, double *square)
 {
     LINE(k);
@@ -134,6 +153,7 @@ static void NAME(inspect)(const tw_lines *lines, int64_t first, int64_t last, do
 #endif
 }
 
+#include "lanes.inc"
 #ifdef position_t
 #include "compressed.inc"
 #else
@@ -141,7 +161,8 @@ static void NAME(inspect)(const tw_lines *lines, int64_t first, int64_t last, do
 #endif
 
 static const tw_line_kernels NAME(kernels) = {
-    NAME(dot), NAME(add), NAME(moments), NAME(dots), NAME(combine), NAME(combine_squares), NAME(combine_dots),
+    NAME(dot), NAME(add), NAME(add_weighted), NAME(square), NAME(moments), NAME(dots_lanes), NAME(combine_lanes),
+    NAME(dots), NAME(combine), NAME(combine_squares), NAME(combine_dots),
     NAME(inspect),
 #ifdef position_t
     NAME(has_duplicates), NAME(count_hits), NAME(move_hits), NAME(gram_line), NULL, NULL,

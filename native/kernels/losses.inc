@@ -5,9 +5,6 @@ typedef struct {
     double value, slope, curvature;
 } expansion;
 
-static inline double at_least(double x, double low) { return x < low ? low : x; }
-static inline double at_most(double x, double high) { return x > high ? high : x; }
-
 /* (y - z)^2 / 2 */
 static inline expansion squared_expansion(tw_loss_shape shape, double y, double z)
 {

@@ -9,6 +9,7 @@
 
 #include "activations.inc"
 #include "losses.inc"
+#include "softmax.inc"
 #include "vectors.inc"
 
 static int64_t line_of_entry(const tw_lines *lines, int64_t entry)
@@ -48,7 +49,12 @@ const tw_kernels TW_TABLE = {
     .sigmoid = ACTIVATION_KERNELS(sigmoid),
     .tanh = ACTIVATION_KERNELS(tanh),
     .relu = ACTIVATION_KERNELS(relu),
+    .softmax_expand = softmax_expand,
+    .softmax_gap = softmax_gap,
+    .softmax_weigh = softmax_weigh,
     .sum = vector_sum,
+    .absolute_sum = vector_absolute_sum,
+    .shrink = vector_shrink,
     .largest = vector_largest,
     .dot = vector_dot,
     .weighted_square = vector_weighted_square,

@@ -33,3 +33,16 @@ static void vector_add(int64_t n, double factor, const double *x, double *restri
 {
     for (int64_t i = 0; i < n; i++) y[i] += factor * x[i];
 }
+
+static double vector_absolute_sum(int64_t n, const double *x)
+{
+    double total = 0;
+    SUM(total, n, VECTOR_LANES, fabs(x[i]));
+    return total;
+}
+
+/* Soft thresholding, then a factor. */
+static void vector_shrink(int64_t n, double threshold, double factor, double *x)
+{
+    for (int64_t i = 0; i < n; i++) x[i] = factor * (x[i] - at_most(at_least(x[i], -threshold), threshold));
+}

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from talweg import calculus, io, losses, objectives, plot, solvers
+    from talweg import calculus, io, losses, objectives, penalties, plot, solvers
     from talweg.calculus import check_gradient
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
     from talweg.linear.path import Path, fit_path
@@ -21,6 +21,7 @@ __all__ = [
     "losses",
     "minimize",
     "objectives",
+    "penalties",
     "plot",
     "solvers",
 ]

@@ -87,6 +87,8 @@ def check_weights(sample_weight: Any, n_rows: int) -> Vector:
         raise ValueError(f"sample_weight must not be negative, but row {weights.argmin()} has {weights.min()}")
     if (largest := weights.max()) == 0:
         raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
-    weights = weights / largest  # so that the sum cannot overflow
-    weights /= weights.sum()
-    return weights
+    return normalized(weights / largest)  # so that the sum cannot overflow
+
+
+def normalized(weights: Vector) -> Vector:
+    return weights / float(weights.sum())

@@ -55,7 +55,7 @@ def _dense(X: NDArray[Any], threads: int) -> Design:
     if not X.flags.forc:
         X = X.copy(order="K")
     by_rows = X.flags.c_contiguous and X.shape[1] > 1
-    count, length = X.shape if by_rows else X.shape[::-1]
+    length = X.shape[1 if by_rows else 0]
     starts = np.arange(0, X.size + 1, length, dtype=np.int64)
     return Design(X, ArrayMatrix(X, None, starts, length, by_rows, threads))
 
@@ -76,7 +76,7 @@ def _compressed(X: Any, threads: int) -> Design:
     count, length = X.shape if by_rows else X.shape[::-1]
     starts = _check_starts(X, count)
     values = np.ascontiguousarray(_floats(X.data))
-    positions = np.require(X.indices, np.int32 if X.indices.dtype == np.int32 else np.int64, "CA")
+    positions = np.require(X.indices, np.int32 if X.indices.dtype == np.int32 else np.int64, ["C", "A"])
     matrix = ArrayMatrix(values, positions, starts, length, by_rows, threads)
     if not matrix.is_in_range:
         used = positions[: starts[-1]]

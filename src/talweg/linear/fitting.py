@@ -1,45 +1,26 @@
-"""Fits a checked problem for a sequence of alphas. Estimators and paths both come through here."""
+"""Fits a checked problem for a sequence of alphas. Estimators, paths and cross-validation all come through here."""
 
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from talweg._checks import Vector
-from talweg._core.engine.engine import Engine
 from talweg._core.engine.model import BadlyScaled
-from talweg._core.objectives.risk import Risk
 from talweg._threads import serial_blas
-from talweg.linear import direct
-from talweg.linear.problem import Problem, Settings
-from talweg.linear.units import Units, convert_columns, convert_target
-from talweg.losses import Squared
+from talweg.linear.fitter import Fitter
+from talweg.linear.model import Fit, Model
+from talweg.linear.problem import Problem
+from talweg.linear.settings import Settings
+from talweg.linear.units import convert_columns, convert_target
+from talweg.losses import Logistic
 
-
-class Model(NamedTuple):
-    columns: NDArray[np.int32]  # those with a non-zero coefficient, in order
-    coef: Vector
-    intercept: float
-
-    @classmethod
-    def from_dense(cls, coef: Vector, intercept: float) -> "Model":
-        columns = np.flatnonzero(coef).astype(np.int32)
-        return cls(columns, coef[columns], intercept)
-
-
-class Fit(NamedTuple):
-    alpha: float
-    model: Model
-    gap: float
-    steps: int
-    trouble: str | None
+T = TypeVar("T")
 
 
 class Fractions(NamedTuple):
-    """Alphas, as fractions of one that leaves the model (nearly) empty."""
+    """Alphas, as fractions of `largest_alpha`."""
 
     values: Vector
 
@@ -49,85 +30,84 @@ class Result(NamedTuple):
     passes: float
 
 
-def fit_alphas(problem: Problem, alphas: Vector | Fractions, start: Model | None = None) -> Result:
-    """The alphas must not rise. Warns the user if a fit stops short."""
-    with serial_blas:
-        converted, units = convert_target(problem)
-        try:
-            fits = list(_fit_each(problem, converted, units, alphas, start))
-        except BadlyScaled:
-            converted, units = convert_columns(converted, units)
-            fits = list(_fit_each(problem, converted, units, alphas, start))
-    _warn_of_trouble(fits, problem.settings)
-    passes = problem.design.matrix.passes
-    return Result(fits, passes if converted.design is problem.design else passes + converted.design.matrix.passes)
+def largest_alpha(problem: Problem) -> float:
+    """The least alpha that zeroes every penalised coefficient; for ridge, ten times the total variance of X."""
+    return max(_with_fitter(part, 0, Fitter.largest_alpha)[0] for part in _parts(problem))
 
 
-def _fit_each(
-    problem: Problem, converted: Problem, units: Units, alphas: Vector | Fractions, start: Model | None
-) -> Iterator[Fit]:
-    settings = problem.settings
-    risk = Risk(settings.loss._compile(), converted.y, converted.weights, settings.fit_intercept, settings.threads)
-    engine = Engine(converted.design.matrix, risk, trusts_scales=units.scales is not None)
-    if isinstance(alphas, Fractions):
-        alphas = alphas.values * _largest_alpha(converted, units, engine)
-    solutions = _solve_directly(problem, alphas)
+def fit_alphas(
+    problem: Problem,
+    alphas: Vector | Fractions,
+    start: Model | None = None,
+    on_progress: Callable[[float], object] | None = None,
+) -> Result:
+    """The alphas must not rise. `on_progress` is told the share of the work that is done, after each."""
+    is_whole = not _is_one_against_the_rest(problem)
+    if isinstance(alphas, Fractions) and not is_whole:
+        alphas = alphas.values * largest_alpha(problem)
+    count = len(alphas.values if isinstance(alphas, Fractions) else alphas)
+    ridge = 0.0 if isinstance(alphas, Fractions) else float(alphas[-1]) * (1 - problem.settings.l1_ratio)
+    parts: list[list[Fit]] = []
 
-    for alpha in alphas.tolist():
-        if solutions and (alpha == 0 or settings.l1_ratio == 0):
-            coef, intercept, decrement = next(solutions)
-            start = Model.from_dense(coef, intercept)
-            if alpha == 0:
-                yield Fit(alpha, start, decrement, 1, None)
-                continue
-        penalty = units.penalty(alpha, settings.l1_ratio)
-        if start:
-            engine.propose(penalty, start.columns, *units.to_engine(*start))
-            start = None
-        gap, steps, trouble = engine.solve(penalty, settings.tol, settings.max_iter)
-        columns, coef, intercept = engine.solution()
-        yield Fit(alpha, Model(columns, *units.to_user(columns, coef, intercept)), gap, max(steps, 1), trouble)
+    def fit_part(fitter: Fitter) -> list[Fit]:
+        values = alphas.values * fitter.largest_alpha() if isinstance(alphas, Fractions) else alphas
+        fits = []
+        for fit in fitter.fit(values, start if is_whole or start is None else start.of_class(len(parts))):
+            fits.append(fit)
+            if on_progress:
+                on_progress((len(parts) + len(fits) / count) / (1 if is_whole else problem.width))
+        return fits
 
-
-def _solve_directly(problem: Problem, alphas: Vector) -> Iterator[direct.Solution] | None:
-    """Solutions for the alphas that have no l1 part, if factoring suits the problem. The engine certifies them."""
-    settings, X = problem.settings, problem.design.array
-    if not (isinstance(settings.loss, Squared) and direct.suits(X)):
-        return None
-    smooth = alphas[alphas == 0] if settings.l1_ratio else alphas
-    return direct.solve(X, problem.y, problem.weights, smooth, settings.fit_intercept, settings.threads)
+    passes = 0.0
+    for part in _parts(problem):
+        fits, passes_over_copy = _with_fitter(part, ridge, fit_part)
+        parts.append(fits)
+        passes += passes_over_copy
+    return Result(parts[0] if is_whole else list(map(_join, *parts)), passes + problem.design.matrix.passes)
 
 
-def _largest_alpha(problem: Problem, units: Units, engine: Engine) -> float:
-    """The least that zeroes every coefficient. No l2 penalty does, so there it is ten times the total variance."""
-    if problem.settings.l1_ratio:
-        largest = units.largest_gradient(engine.null_gradient()) / problem.settings.l1_ratio
-    else:
-        means, squares = problem.design.matrix.moments(problem.weights)
-        with np.errstate(all="ignore"):
-            variances = np.maximum(squares - problem.settings.fit_intercept * means**2, 0)
-            largest = 10 * float(np.sum(variances if units.scales is None else variances * units.scales**2))
-    if not largest < np.inf:
-        if units.scales is None:
-            raise BadlyScaled
-        raise ValueError("X and y are so large that the default alpha overflows; rescale them, or choose alpha")
-    return largest or 1.0  # with nothing to explain, any alpha gives the same model
-
-
-def _warn_of_trouble(fits: list[Fit], settings: Settings) -> None:
-    troubled = [fit for fit in fits if fit.trouble]
+def warn_of_trouble(fits: Sequence[Fit], settings: Settings) -> None:
+    """Call it from the function that the user called."""
+    troubled = [fit for fit in fits if fit.outcome.trouble]
     if not troubled:
         return
-    worst = max(troubled, key=lambda fit: fit.gap)
-    short = (
-        f"The fit stopped with a relative gap of {worst.gap:.2g} at alpha={worst.alpha:.3g}, for tol={settings.tol:g}"
-    )
+    alpha, _, worst = max(troubled, key=lambda fit: fit.outcome.gap)
+    short = f"The fit stopped with a relative gap of {worst.gap:.2g} at alpha={alpha:.3g}, for tol={settings.tol:g}"
     message = {
         "out of steps": f"{short}, after max_iter={settings.max_iter} Newton steps. Raise max_iter, tol or alpha.",
         "stalled": f"{short}: rounding allows no further progress. Raise tol or alpha.",
         "no minimum": "No finite optimum exists: some of the rows are separable, so the loss keeps falling as the "
-        "coefficients grow, and their size is arbitrary. Use alpha > 0.",
+        "coefficients grow, and their size is arbitrary. Penalise every coefficient, with alpha > 0.",
     }[str(worst.trouble)]
     if len(fits) > 1:
-        message += f" This affects {len(troubled)} of the {len(fits)} alphas."
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        message += f" This affects {len(troubled)} of the {len(fits)} fits."
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _is_one_against_the_rest(problem: Problem) -> bool:
+    return problem.width > 1 and not isinstance(problem.settings.loss, Logistic)
+
+
+def _parts(problem: Problem) -> Iterator[Problem]:
+    if _is_one_against_the_rest(problem):
+        return map(problem.one_against_the_rest, range(problem.width))
+    return iter([problem])
+
+
+def _join(*fits: Fit) -> Fit:
+    """The classes' fits as one, with the worst of their outcomes."""
+    worst = max((fit.outcome for fit in fits), key=lambda outcome: (outcome.trouble is not None, outcome.gap))
+    worst = worst._replace(gap=max(fit.outcome.gap for fit in fits), steps=max(fit.outcome.steps for fit in fits))
+    return Fit(fits[0].alpha, Model.from_classes([fit.model for fit in fits]), worst)
+
+
+def _with_fitter(problem: Problem, ridge: float, task: Callable[[Fitter], T]) -> tuple[T, float]:
+    """Do a task, and again with converted columns if it asks for them. Also return the passes over that copy."""
+    with serial_blas:
+        problem, units = convert_target(problem)
+        try:
+            return task(Fitter(problem, units)), 0
+        except BadlyScaled:
+            pass  # leaving the handler frees the first engine
+        problem, units = convert_columns(problem, units, ridge)
+        return task(Fitter(problem, units)), problem.design.matrix.passes

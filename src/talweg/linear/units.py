@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from talweg._checks import Vector
-from talweg._core.penalties.penalty import ElasticNet
+from talweg._core.engine.model import BadlyScaled
 from talweg._design import check_design
+from talweg.linear.model import Model
 from talweg.linear.problem import Problem
 from talweg.losses import Squared
+from talweg.penalties import CompiledPenalty, Setting
 
 SAFE_EXPONENT = 100  # magnitudes within 2^±100 are left alone
 LOWEST_EXPONENT = -700  # the penalty must survive being divided by the scale
@@ -31,60 +32,93 @@ class Units:
     shifts: Vector | None = None
     scales: Vector | None = None
 
-    def penalty(self, alpha: float, l1_ratio: float) -> ElasticNet:
-        factors = None if self.scales is None else 1 / self.scales
-        return ElasticNet(min(alpha * l1_ratio / self.y_scale, 1e300), alpha * (1 - l1_ratio), factors)
-
-    def largest_gradient(self, gradient: Vector) -> float:
-        """In the user's units."""
-        if self.scales is not None:
-            gradient = gradient * self.scales
-        return float(max(gradient.max(), -gradient.min())) * self.y_scale
-
-    def to_user(self, columns: NDArray[np.int32], coef: Vector, intercept: float) -> tuple[Vector, float]:
-        coef, intercept = coef * self.y_scale, intercept * self.y_scale + self.y_shift
+    def to_user(self, model: Model) -> Model:
+        coef, intercept = model.coef * self.y_scale, model.intercept * self.y_scale + self.y_shift
         if self.shifts is not None and self.scales is not None:
-            coef /= self.scales[columns]
-            intercept -= float(self.shifts[columns] @ coef)
-        return coef, intercept
+            features, classes = np.divmod(model.columns, model.width)
+            coef /= self.scales[features]
+            intercept -= np.bincount(classes, self.shifts[features] * coef, model.width)
+        return Model(model.columns, coef, intercept)
 
-    def to_engine(self, columns: NDArray[np.int32], coef: Vector, intercept: float) -> tuple[Vector, float]:
-        if self.shifts is not None and self.scales is not None:
-            coef, intercept = coef * self.scales[columns], intercept + float(self.shifts[columns] @ coef)
-        return coef / self.y_scale, (intercept - self.y_shift) / self.y_scale
+    def to_engine(self, coef: Vector, features: Any) -> Vector:
+        return coef / self.y_scale if self.scales is None else coef * (self.scales[features] / self.y_scale)
 
 
 def convert_target(problem: Problem) -> tuple[Problem, Units]:
-    if not isinstance(problem.settings.loss, Squared):
+    y, offset, settings = problem.y, problem.offset, problem.settings
+    if not settings.loss._is_of_difference:
         return problem, Units()
-    y, weights = problem.y, problem.weights
-    if not weights.all():
-        y = np.where(weights > 0, y, y[weights.argmax()])
+    if offset is not None:
+        y = y - offset[0]
+        y = np.where(problem.weights > 0, y, y[problem.weights.argmax()])
     low, high = float(y.min()), float(y.max())
-    shift = min(max(float(weights @ y), low), high) if problem.settings.fit_intercept else 0.0  # exact if y is constant
-    scale = float(_power_of_two(max(high / 2 - shift / 2, shift / 2 - low / 2)))
+    shift = min(max(float(problem.weights @ y), low), high) if settings.fit_intercept else 0.0  # exact for a constant y
+    scale = 1.0
+    if isinstance(settings.loss, Squared) and isinstance(settings.penalty, CompiledPenalty):
+        scale = float(_power_of_two(max(high / 2 - shift / 2, shift / 2 - low / 2)))
     y = y - shift if scale == 1 else y / scale - shift / scale
-    return replace(problem, y=y), Units(shift, scale)
+    return replace(problem, y=y, offset=None), Units(shift, scale)
 
 
-def convert_columns(problem: Problem, units: Units) -> tuple[Problem, Units]:
-    """Also drops the rows without weight, whose values must not set the units."""
-    kept = np.flatnonzero(problem.weights)
+def convert_columns(problem: Problem, units: Units, ridge: float) -> tuple[Problem, Units]:
+    """Also drops the rows without weight, whose values must not set the units.
+
+    A column that is tiny beside the square root of its ridge penalty needs no scale, and its penalty could not take one.
+    """
+    kept, settings = np.flatnonzero(problem.weights), problem.settings
     X, weights = problem.design.array[kept].astype(np.float64, copy=False), problem.weights[kept]
     low, high = (np.ravel(_dense(extreme)) for extreme in (X.min(axis=0), X.max(axis=0)))
-    scales = _power_of_two(np.maximum(high, -low))
+    ridges = ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
+    scales = _power_of_two(np.maximum(np.maximum(high, -low), np.sqrt(ridges)))
     if sparse.issparse(X):
         X = sparse.csc_array(X)
         X.data /= np.repeat(scales, np.diff(X.indptr))
     else:
         X /= scales
     shifts = np.zeros_like(scales)
-    if problem.settings.fit_intercept:
-        means, squares = check_design(X, problem.settings.threads).matrix.moments(weights)
-        shifts = np.where(means**2 > 0.99 * squares, np.clip(means, low / scales, high / scales), 0)
+    if settings.fit_intercept:
+        shifts = _dominant_means(X, weights, low / scales, high / scales, settings.threads)
         X -= _repeat_row(shifts, len(kept)) if sparse.issparse(X) else shifts
-    problem = replace(problem, design=check_design(X, problem.settings.threads), y=problem.y[kept], weights=weights)
+    offset = None if problem.offset is None else np.ascontiguousarray(problem.offset[:, kept])
+    problem = replace(
+        problem, design=check_design(X, settings.threads), y=problem.y[kept], weights=weights, offset=offset
+    )
     return problem, replace(units, shifts=shifts * scales, scales=scales)
+
+
+def penalty_setting(problem: Problem, units: Units) -> Setting:
+    """How the penalty applies to the engine's coefficients, given the problem as the engine sees it."""
+    settings, width = problem.settings, problem.width
+    sizes = None if units.scales is None else 1 / units.scales
+    if settings.standardize:
+        deviations = np.sqrt(variances(problem, is_converted=units.scales is not None))
+        sizes = np.where(deviations > 0, deviations, 1 if sizes is None else sizes)
+    limits = [
+        None if limit is None else units.to_engine(limit, slice(None)) for limit in (settings.lower, settings.upper)
+    ]
+    arrays = [None if array is None else array.repeat(width) for array in (sizes, settings.penalty_factor, *limits)]
+    return Setting(problem.n_features * width, width, 1, 0, units.y_scale, *arrays)
+
+
+def variances(problem: Problem, is_converted: bool) -> Vector:
+    """Of the columns, weighted. Raises BadlyScaled if converting the columns would make them more accurate."""
+    means, squares = problem.design.matrix.moments(problem.weights)
+    with np.errstate(all="ignore"):
+        result: Vector = squares - means**2
+    cancels = result < 1e-4 * squares
+    if not is_converted and (cancels | ~(squares < 1e200) | ((squares < 1e-200) & (means != 0))).any():
+        raise BadlyScaled
+    if cancels.any():  # with no intercept, they were not shifted
+        columns = _dense(problem.design.array[:, np.flatnonzero(cancels)])
+        columns = columns - columns[0]
+        result[cancels] = problem.weights @ (columns - problem.weights @ columns) ** 2
+    return result
+
+
+def _dominant_means(X: Any, weights: Vector, low: Vector, high: Vector, threads: int) -> Vector:
+    """0 for a column whose mean is not large beside its spread. Exact for a constant column."""
+    means, squares = check_design(X, threads).matrix.moments(weights)
+    return np.where(means**2 > 0.99 * squares, np.clip(means, low, high), 0)
 
 
 def _power_of_two(magnitude: Any) -> Any:
@@ -92,8 +126,8 @@ def _power_of_two(magnitude: Any) -> Any:
     return np.ldexp(1.0, np.where(abs(exponent) > SAFE_EXPONENT, np.maximum(exponent - 1, LOWEST_EXPONENT), 0))
 
 
-def _dense(row: Any) -> Any:
-    return row.toarray() if sparse.issparse(row) else row
+def _dense(block: Any) -> Any:
+    return block.toarray() if sparse.issparse(block) else block
 
 
 def _repeat_row(row: Vector, n_rows: int) -> Any:

@@ -7,11 +7,11 @@ saved have cost as much as it does, which is never worse than twice the best cho
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
+from talweg._core.engine.blocks cimport BlockDescent
 from talweg._core.engine.hessian cimport UPDATE_WORK
-from talweg._core.engine.model cimport Model, memory_limit
-from talweg._core.runtime.native cimport Slice, run, share
+from talweg._core.engine.model cimport memory_limit
 
 cdef int MAX_SWEEPS = 1000
 cdef double SURE_SWEEPS = 4  # that any model is likely to need still
@@ -20,25 +20,26 @@ cdef double ACTIVE_PRESSURE = 0.85  # a zero coefficient nearer than this to mov
 
 @cython.final
 cdef class CoordinateFinder(StepFinder):
-    def __init__(self, Model model, Columns columns):
-        self.model, self.columns, self.gram, self.descent = model, columns, Gram(columns), Descent(model)
-        self.column_hessian, self.gram_hessian = ColumnHessian(model, columns), GramHessian(model, self.gram)
+    def __init__(self, ColumnHessian hessian):
+        self.model, self.gram, self.pressures = hessian.model, Gram(hessian.columns), Doubles()
+        self.column_hessian, self.gram_hessian = hessian, GramHessian(self.model, self.gram)
+        self.descent = self.coordinate_descent = Descent(self.model)
         self.support = SupportSolver(self.descent, self.gram)
-        self.unmeasured, self.unmeasured_starts = Indices(), Offsets()
 
     cdef int find(self, double reduction) except -1 nogil:
         cdef int64_t a, sweeps = 0
         cdef double before, moved = 0, left = INFINITY, goal = 0, spent = 0, price = 0, saved = 0
         if not self.model.risk.loss.is_quadratic:
             self.gram.clear()
+        self.choose_descent()
         self.choose_active()
-        self.model.step.zeros(self.model.coef.size)
+        self.model.step.zeros(self.model.size)
         if self.descent.active.size == 0:
             return True
         self.descent.begin()
         self.descent.use(self.column_hessian)
         self.uses_gram, self.column_work = False, self.descent.work
-        self.gram_work = self.gram.work_to_cover(self.descent.active.size, self.descent.active.data)
+        self.gram_work = self.column_hessian.gram_work(self.gram, self.descent.active)
 
         while left > goal and sweeps < MAX_SWEEPS:
             if not self.uses_gram:
@@ -52,10 +53,10 @@ cdef class CoordinateFinder(StepFinder):
             sweeps += 1
             spent += self.descent.work
             # Without kinks the solve is final, and the columns were packed for its sake.
-            if left > goal and (spent >= price or sweeps % 16 == 0):
+            if left > goal and self.model.penalty.is_separable and (spent >= price or sweeps % 16 == 0):
                 price = self.support.prepare() + (0 if self.uses_gram else self.gram_work)
                 if spent >= price or self.model.penalty.is_smooth and sweeps == 1 and price < INFINITY:
-                    if self.uses_gram or self.switch_to_gram(memory_limit(self.columns)):
+                    if self.uses_gram or self.switch_to_gram(memory_limit(self.model.matrix)):
                         self.support.solve()
                         saved += price / self.column_work
                     spent = 0
@@ -69,52 +70,43 @@ cdef class CoordinateFinder(StepFinder):
             self.model.step.data[self.descent.active.data[a]] = self.descent.iterate.data[a]
         return left <= goal
 
-    cdef int choose_active(self) except -1 nogil:
-        """List the columns that may move, and bring their moments up to date."""
-        cdef int32_t k
-        cdef int64_t unmeasured_entries = 0
-        self.descent.active.size = self.unmeasured.size = 0
-        self.unmeasured_starts.zeros(1)
-        for k in range(self.model.coef.size):
-            if (
-                self.model.coef.data[k] != 0
-                or self.model.penalty.is_smooth
-                or self.model.penalty.pressure(self.model.column(k), self.model.gradient.data[k]) > ACTIVE_PRESSURE
-            ):
-                self.descent.active.append(k)
-                if self.model.squares.data[k] == 0 or not self.model.risk.loss.is_quadratic:
-                    unmeasured_entries += self.columns.size_of(k)
-                    self.unmeasured.append(k)
-                    self.unmeasured_starts.append(unmeasured_entries)
-        return run(
-            measure_columns,
-            <void*>self,
-            share(self.unmeasured.size, 2 * unmeasured_entries, self.columns.threads, self.unmeasured_starts.data),
-        )
+    cdef int choose_descent(self) except -1 nogil:
+        if self.model.penalty.is_separable != (self.descent is self.coordinate_descent):
+            with gil:
+                self.block_descent = self.block_descent or BlockDescent(self.model)
+                self.descent = self.coordinate_descent if self.model.penalty.is_separable else self.block_descent
+        return 0
 
-    cdef void measure(self, int64_t first, int64_t last) noexcept nogil:
-        cdef int64_t i, k
-        for i in range(first, last):
-            k = self.unmeasured.data[i]
-            self.columns.moments(k, self.model.risk.curvature.data, self.model.sums.data + k, self.model.squares.data + k)
+    cdef int choose_active(self) except -1 nogil:
+        """List the columns that may move."""
+        cdef int32_t k
+        cdef bint moves
+        self.descent.active.size = 0
+        self.pressures.reset(self.model.size)
+        self.model.penalty.pressures(
+            self.model.members(), self.model.coef.data, self.model.gradient.data, self.pressures.data
+        )
+        for k in range(self.model.size):
+            moves = self.model.penalty.has_free_columns and self.model.penalty.is_free(self.model.column(k))
+            if not (moves or self.model.moves_free_only):
+                moves = self.model.coef.data[k] != 0 or self.pressures.data[k] > ACTIVE_PRESSURE
+                moves |= self.model.penalty.moves_everything
+            if moves:
+                self.descent.active.append(k)
+        return self.column_hessian.prepare(self.descent.active)
 
     cdef int try_gram(self, double sweeps) except -1 nogil:
         """Switch to the Gram matrix if this many sweeps would pay for it."""
         cdef double size = self.descent.active.size
         cdef double saving = self.column_work - size * (UPDATE_WORK + min(self.gram.density, 0.25) * size)
         if saving > 0 and sweeps * saving >= self.gram_work:
-            self.switch_to_gram(min(2 * self.column_work, memory_limit(self.columns)))
+            self.switch_to_gram(min(2 * self.column_work, memory_limit(self.model.matrix)))
         return 0
 
     cdef int switch_to_gram(self, double limit) except -1 nogil:
-        cdef int64_t size = self.descent.active.size
-        self.uses_gram = self.gram.cover(size, self.descent.active.data, self.model.risk.curvature.data, <int64_t>limit)
+        self.uses_gram = self.column_hessian.fill(self.gram, self.descent.active, <int64_t>limit)
         if self.uses_gram:
             self.descent.use(self.gram_hessian)
         else:
-            self.gram_work = 2 * self.gram.work_to_cover(size, self.descent.active.data)
+            self.gram_work = 2 * self.column_hessian.gram_work(self.gram, self.descent.active)
         return self.uses_gram
-
-
-cdef void measure_columns(void* finder, Slice* slice) noexcept nogil:
-    (<CoordinateFinder>finder).measure(slice.first, slice.last)

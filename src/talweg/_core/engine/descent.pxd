@@ -1,4 +1,3 @@
-cimport cython
 from libc.stdint cimport int64_t
 
 from talweg._core.algorithms.anderson cimport Anderson
@@ -7,14 +6,13 @@ from talweg._core.engine.model cimport Model
 from talweg._core.runtime.buffers cimport Doubles, Indices, Offsets
 
 
-@cython.final
 cdef class Descent:
     cdef Model model
     cdef Anderson anderson
     cdef void* hessian
-    cdef Indices active
+    cdef Indices active, columns  # their places in the model, and their numbers in X
     cdef Offsets starts  # the running total of their work
-    cdef Doubles variances
+    cdef Doubles origin, variances
     cdef Doubles iterate, other, private_states
     cdef int64_t state_size
     cdef int64_t first  # of the columns in this round
@@ -33,11 +31,12 @@ cdef class Descent:
     cdef double sweep_part(self, double* state, int64_t first, int64_t last) noexcept nogil
     cdef void merge(self, int64_t first, int64_t last) noexcept nogil
     cdef void move(self, int64_t a, double coef, double* steps, double* state) noexcept nogil
-    cdef double evaluate(self, const double* iterate) noexcept nogil
+    cdef double confine(self, int64_t a, double coef) noexcept nogil
+    cdef double evaluate(self, const double* iterate) except? -1 nogil
     cdef int restart_acceleration(self) except -1 nogil
 
     cdef inline double coef(self, int64_t a) noexcept nogil:
-        return self.model.coef.data[self.active.data[a]] + self.iterate.data[a]
+        return self.origin.data[a] + self.iterate.data[a]
 
     cdef inline double* state(self) noexcept nogil:
         return self.iterate.data + self.active.size

@@ -8,11 +8,11 @@ added. That loses little unless those columns are strongly correlated; if a swee
 promised, it is done again on fewer threads.
 """
 
-cimport cython
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from talweg._core.penalties.penalty cimport Piece
+from talweg._core.penalties.penalty cimport Part
+from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.native cimport Slice, Split, kernels, poll, run
 
 # A thread's least share of a round, for each entry of the state that it must copy and merge, and in all.
@@ -20,17 +20,21 @@ cdef double MERGE_WORK = 8
 cdef double LEAST_SHARE = 30000
 
 
-@cython.final
 cdef class Descent:
     def __init__(self, Model model):
-        self.model, self.anderson, self.active, self.variances = model, Anderson(), Indices(), Doubles()
+        self.model, self.anderson, self.active, self.columns = model, Anderson(), Indices(), Indices()
+        self.origin, self.variances = Doubles(), Doubles()
         self.iterate, self.other, self.private_states, self.starts = Doubles(), Doubles(), Doubles(), Offsets()
 
     cdef int begin(self) except -1 nogil:
         """Start from a step of zero, once `active` and its moments are set. Then call `use`."""
         cdef int64_t a
         self.variances.reset(self.active.size)
+        self.columns.reset(self.active.size)
+        self.origin.reset(self.active.size)
         for a in range(self.active.size):
+            self.columns.data[a] = self.model.column(self.active.data[a])
+            self.origin.data[a] = self.model.coef.data[self.active.data[a]]
             self.variances.data[a] = self.model.variance(self.active.data[a])
         self.value = 0
         return self.iterate.zeros(self.active.size)
@@ -100,8 +104,8 @@ cdef class Descent:
         cdef double old, new, moved = 0
         for a in range(self.first + first, self.first + last):
             old = self.coef(a)
-            new = self.model.penalty.minimizer(
-                self.model.column(self.active.data[a]), old, self.gradient(a, state), self.variances.data[a]
+            new = (<ElasticNet>self.model.penalty).minimizer(
+                self.columns.data[a], old, self.gradient(a, state), self.variances.data[a]
             )
             if new != old:
                 self.move(a, new, self.iterate.data, state)
@@ -122,10 +126,9 @@ cdef class Descent:
 
     cdef int accelerate(self) except -1 nogil:
         """Straight after a sweep, try to extrapolate. No coefficient crosses a kink, and the value never rises."""
-        cdef int64_t a, k, size = self.active.size
+        cdef int64_t a, size = self.active.size
         cdef double* residual = self.anderson.next_residual()
         cdef double coef, value, reach = 1
-        cdef Piece piece
         for a in range(size):
             residual[a] = sqrt(self.variances.data[a]) * (self.iterate.data[a] - self.other.data[a])
         memcpy(self.anderson.next_iterate(), self.iterate.data, self.iterate.size * sizeof(double))
@@ -135,11 +138,9 @@ cdef class Descent:
             self.anderson.extrapolate(reach, self.other.data)
             for a in range(size):
                 if self.other.data[a] != self.iterate.data[a]:
-                    k = self.active.data[a]
-                    piece = self.model.penalty.piece(self.model.column(k), self.coef(a))
-                    coef = self.model.coef.data[k] + self.other.data[a]
-                    if not piece.low <= coef <= piece.high:
-                        self.move(a, min(max(coef, piece.low), piece.high), self.other.data, self.other.data + size)
+                    coef = self.origin.data[a] + self.other.data[a]
+                    if self.confine(a, coef) != coef:
+                        self.move(a, self.confine(a, coef), self.other.data, self.other.data + size)
             value = self.evaluate(self.other.data)
             if value < self.value:
                 self.value = value
@@ -171,24 +172,27 @@ cdef class Descent:
 
     cdef void move(self, int64_t a, double coef, double* steps, double* state) noexcept nogil:
         cdef int64_t k = self.active.data[a]
-        cdef double step = coef - self.model.coef.data[k], change = step - steps[a]
+        cdef double step = coef - self.origin.data[a], change = step - steps[a]
         steps[a] = step
         (<Hessian>self.hessian).move(k, change, state + 1)
         if self.model.risk.has_intercept:
             state[0] += change * self.model.sums.data[k]
 
-    cdef double evaluate(self, const double* iterate) noexcept nogil:
+    cdef double confine(self, int64_t a, double coef) noexcept nogil:
+        """The nearest value that the current one reaches without crossing a kink."""
+        cdef Piece piece = (<ElasticNet>self.model.penalty).piece(self.columns.data[a], self.coef(a))
+        return min(max(coef, piece.low), piece.high)
+
+    cdef double evaluate(self, const double* iterate) except? -1 nogil:
         cdef const double* state = iterate + self.active.size
         cdef double value = (<Hessian>self.hessian).square(state + 1) / 2
-        cdef int64_t a, k
+        cdef int64_t a
         value -= state[0] / self.model.risk.total_curvature * state[0] / 2
         for a in range(self.active.size):
-            if iterate[a] != 0:
-                k = self.active.data[a]
-                value += self.model.gradient.data[k] * iterate[a] + self.model.penalty.change(
-                    self.model.column(k), self.model.coef.data[k], iterate[a]
-                )
-        return value
+            value += self.model.gradient.data[self.active.data[a]] * iterate[a]
+        return value + self.model.penalty.total_change(
+            Part(self.active.size, self.columns.data), self.origin.data, iterate, 1
+        )
 
 
 cdef void copy_states(void* job, Slice* slice) noexcept nogil:

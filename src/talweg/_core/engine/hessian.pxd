@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 from talweg._core.engine.model cimport Model
 from talweg._core.matrix.columns cimport Columns
 from talweg._core.matrix.gram cimport Gram
+from talweg._core.runtime.buffers cimport Indices, Offsets
 
 cdef enum:
     UPDATE_WORK = 40  # apart from the entries
@@ -19,9 +20,15 @@ cdef class Hessian:
     cdef double square(self, const double* state) noexcept nogil
 
 
-@cython.final
 cdef class ColumnHessian(Hessian):
     cdef Columns columns
+    cdef Indices unmeasured
+    cdef Offsets unmeasured_starts
+
+    cdef int prepare(self, Indices active) except -1 nogil
+    cdef void measure(self, int64_t k) noexcept nogil
+    cdef double gram_work(self, Gram gram, Indices active) except -1 nogil
+    cdef int fill(self, Gram gram, Indices active, int64_t limit) except -1 nogil
 
 
 @cython.final

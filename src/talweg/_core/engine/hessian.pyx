@@ -5,7 +5,7 @@ Each form keeps a state that is linear in d, so states can be added and extrapol
 
 cimport cython
 
-from talweg._core.runtime.native cimport kernels
+from talweg._core.runtime.native cimport Slice, kernels, run, share
 
 
 cdef class Hessian:
@@ -25,12 +25,38 @@ cdef class Hessian:
         """dᵀ H d"""
 
 
-@cython.final
 cdef class ColumnHessian(Hessian):
     """The state is X d."""
 
     def __init__(self, Model model, Columns columns):
-        self.model, self.columns = model, columns
+        self.model, self.columns, self.unmeasured, self.unmeasured_starts = model, columns, Indices(), Offsets()
+
+    cdef int prepare(self, Indices active) except -1 nogil:
+        """Bring the model's moments up to date for the active columns, which may be put in a better order."""
+        cdef int64_t a, k, work = 0
+        self.unmeasured.size = 0
+        self.unmeasured_starts.zeros(1)
+        for a in range(active.size):
+            k = active.data[a]
+            if self.model.squares.data[k] == 0 or not self.model.risk.loss.is_quadratic:
+                work += self.work(k)
+                self.unmeasured.append(k)
+                self.unmeasured_starts.append(work)
+        return run(
+            measure_columns,
+            <void*>self,
+            share(self.unmeasured.size, work * self.model.risk.width, self.columns.threads, self.unmeasured_starts.data),
+        )
+
+    cdef void measure(self, int64_t k) noexcept nogil:
+        self.columns.moments(k, self.model.risk.curvature.data, self.model.sums.data + k, self.model.squares.data + k)
+
+    cdef double gram_work(self, Gram gram, Indices active) except -1 nogil:
+        return gram.work_to_cover(active.size, active.data)
+
+    cdef int fill(self, Gram gram, Indices active, int64_t limit) except -1 nogil:
+        """Extend a Gram matrix to the active columns. Return whether that could be done in `limit` entries."""
+        return gram.cover(active.size, active.data, self.model.risk.curvature.data, limit)
 
     cdef int64_t state_size(self) noexcept nogil:
         return self.model.risk.n
@@ -48,6 +74,12 @@ cdef class ColumnHessian(Hessian):
 
     cdef double square(self, const double* state) noexcept nogil:
         return kernels.weighted_square(self.model.risk.n, self.model.risk.curvature.data, state)
+
+
+cdef void measure_columns(void* job, Slice* slice) noexcept nogil:
+    cdef int64_t i
+    for i in range(slice.first, slice.last):
+        (<ColumnHessian>job).measure((<ColumnHessian>job).unmeasured.data[i])
 
 
 @cython.final

@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t
 
 from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.objectives.risk cimport Risk
-from talweg._core.penalties.penalty cimport SeparablePenalty
+from talweg._core.penalties.penalty cimport ModelPenalty, Part
 from talweg._core.runtime.buffers cimport Doubles, Indices
 
 
@@ -11,28 +11,44 @@ from talweg._core.runtime.buffers cimport Doubles, Indices
 cdef class Model:
     cdef Risk risk
     cdef Matrix matrix
-    cdef SeparablePenalty penalty
+    cdef ModelPenalty penalty
     cdef bint trusts_scales
-    cdef double null_objective, noise
+    cdef bint moves_free_only, is_strict
+    cdef double noise
 
-    # An entry for each column of the matrix. `columns` and `gradient` may go on with outsiders: columns of X that
+    # An entry for each of the matrix's `size` columns. The first three may go on with outsiders: columns of X that
     # the matrix lacks, whose coefficients are zero.
+    cdef int64_t size
     cdef Indices columns  # their numbers in X; never filled if the matrix is X
-    cdef Doubles coef, step, gradient, forgiven
+    cdef Doubles coef, gradient
+    cdef Doubles step
     cdef Doubles sums, squares  # weighted by the risk's curvature
+    cdef Doubles forgiven, scratch
 
     cdef int fit_to_matrix(self) except -1 nogil
     cdef int differentiate(self) except -1 nogil
     cdef double variance(self, int64_t k) except -1 nogil
-    cdef double objective(self) noexcept nogil
-    cdef double penalty_change(self, double length) noexcept nogil
-    cdef double relative(self, double amount) noexcept nogil
+    cdef double centred_square(self, int64_t k) noexcept nogil
+    cdef double checked(self, int64_t k, double variance, double square) except -1 nogil
+    cdef double objective(self) except? -1 nogil
+    cdef double penalty_change(self, double length) except? -1 nogil
+    cdef double relative(self, double amount) except? -1 nogil
     cdef void estimate_noise(self) noexcept nogil
     cdef double gap(self) except -1 nogil
+    cdef double forgive_rounding(self) except -1 nogil
     cdef double gap_at(self, double scale) except -1 nogil
 
     cdef inline int64_t column(self, int64_t k) noexcept nogil:
         return self.columns.data[k] if self.columns.data else k
+
+    cdef inline Part members(self) noexcept nogil:
+        return Part(self.size, self.columns.data)
+
+    cdef inline Part with_outsiders(self) noexcept nogil:
+        return Part(self.coef.size, self.columns.data)
+
+    cdef inline bint has_dual(self) noexcept nogil:
+        return self.penalty.has_dual and self.risk.loss.is_native
 
 
 cdef class StepFinder:

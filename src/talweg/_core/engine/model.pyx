@@ -17,30 +17,35 @@ class BadlyScaled(ArithmeticError):
 
 @cython.final
 cdef class Model:
-    def __init__(self, Risk risk, Matrix matrix, double null_objective, bint trusts_scales):
-        self.risk, self.matrix, self.null_objective, self.trusts_scales = risk, matrix, null_objective, trusts_scales
+    def __init__(self, Risk risk, Matrix matrix, bint trusts_scales):
+        self.risk, self.matrix, self.trusts_scales = risk, matrix, trusts_scales
         self.columns, self.coef, self.step, self.gradient = Indices(), Doubles(), Doubles(), Doubles()
-        self.forgiven, self.sums, self.squares = Doubles(), Doubles(), Doubles()
+        self.sums, self.squares, self.forgiven, self.scratch = Doubles(), Doubles(), Doubles(), Doubles()
         self.fit_to_matrix()
 
     cdef int fit_to_matrix(self) except -1 nogil:
         """Give new columns a coefficient of zero, and forget the outsiders."""
-        cdef int64_t size = self.matrix.n_columns()
-        self.coef.pad(size)
-        self.sums.pad(size)
-        self.squares.pad(size)
-        self.step.pad(size)
-        self.columns.size = min(self.columns.size, size)
-        return self.gradient.resize(size)
+        self.size = self.matrix.n_columns()
+        self.coef.pad(self.size)
+        self.sums.pad(self.size)
+        self.squares.pad(self.size)
+        self.step.pad(self.size)
+        self.columns.size = min(self.columns.size, self.size)
+        return self.gradient.resize(self.size)
 
     cdef int differentiate(self) except -1 nogil:
         return self.matrix.multiply_transposed(self.risk.slope.data, self.gradient.data)
 
     cdef double variance(self, int64_t k) except -1 nogil:
         """The curvature of the risk along a coefficient, when the intercept follows it."""
-        cdef double square = self.squares.data[k], variance = square
-        if self.risk.has_intercept:
-            variance -= self.sums.data[k] / self.risk.total_curvature * self.sums.data[k]
+        return self.checked(k, self.centred_square(k), self.squares.data[k])
+
+    cdef double centred_square(self, int64_t k) noexcept nogil:
+        cdef double total = self.sums.data[k] if self.risk.has_intercept else 0
+        return self.squares.data[k] - total / self.risk.total_curvature * total
+
+    cdef double checked(self, int64_t k, double variance, double square) except -1 nogil:
+        """A variance that came from this sum of squares, kept above its rounding."""
         if not self.trusts_scales and (
             not square < 1e200 or variance < 1e-7 * square or square < 1e-200 and self.gradient.data[k] != 0
         ):
@@ -48,58 +53,64 @@ cdef class Model:
                 raise BadlyScaled
         return max(variance, 64 * DBL_EPSILON * square)
 
-    cdef double objective(self) noexcept nogil:
-        cdef int64_t k
-        cdef double total = 0
-        for k in range(self.coef.size):
-            if self.coef.data[k] != 0:
-                total += self.penalty.change(self.column(k), 0, self.coef.data[k])
-        return self.risk.value + total
+    cdef double objective(self) except? -1 nogil:
+        return self.risk.value + self.penalty.total_change(self.members(), NULL, self.coef.data, 1)
 
-    cdef double penalty_change(self, double length) noexcept nogil:
-        cdef int64_t k
-        cdef double total = 0
-        for k in range(self.coef.size):
-            if self.step.data[k] != 0:
-                total += self.penalty.change(self.column(k), self.coef.data[k], length * self.step.data[k])
-        return total
+    cdef double penalty_change(self, double length) except? -1 nogil:
+        return self.penalty.total_change(self.members(), self.coef.data, self.step.data, length)
 
-    cdef double relative(self, double amount) noexcept nogil:
-        """As a share of the objective, or of rounding in the null model's if the fit is perfect."""
-        return amount / max(self.objective(), DBL_EPSILON * self.null_objective, DBL_MIN)
+    cdef double relative(self, double amount) except? -1 nogil:
+        """As a share of the objective or, if the fit is perfect, of what rounding leaves of the null model's."""
+        cdef double floor = DBL_EPSILON if self.risk.loss.is_smooth else sqrt(DBL_EPSILON)
+        return amount / max(fabs(self.objective()), floor * fabs(self.risk.null_value), DBL_MIN)
 
     cdef void estimate_noise(self) noexcept nogil:
         """The rounding error in the gradient of a column of unit length. It comes from the slope and the scores."""
-        cdef double terms = kernels.weighted_square(self.coef.size, self.squares.data, self.coef.data)
-        terms += self.risk.total_curvature * self.risk.intercept * self.risk.intercept
-        self.noise = 4 * DBL_EPSILON * (sqrt(2 * self.risk.value) + sqrt(terms))
+        cdef double terms = kernels.weighted_square(self.size, self.squares.data, self.coef.data)
+        self.noise = 4 * DBL_EPSILON * (sqrt(2 * fabs(self.risk.value)) + sqrt(terms + self.risk.fixed_squares()))
 
     cdef double gap(self) except -1 nogil:
-        """The relative duality gap. It is above 1 or infinite while the dual point is useless."""
-        cdef int64_t k
-        cdef double violation, allowance, pressure = 1, gap = INFINITY
-        self.estimate_noise()
-        self.forgiven.assign(self.gradient.size, self.gradient.data)
-        for k in range(self.gradient.size):
-            # No coefficient can cancel the rounding in its gradient, which would swamp the gap if the column is large.
-            if k < self.coef.size:
-                violation = self.penalty.violation(self.column(k), self.coef.data[k], self.gradient.data[k])
-                allowance = self.noise * sqrt(self.squares.data[k])
-                self.forgiven.data[k] = self.gradient.data[k] - min(max(violation, -allowance), allowance)
-            if not self.penalty.is_smooth:
-                pressure = max(pressure, self.penalty.pressure(self.column(k), self.forgiven.data[k]))
+        """The relative duality gap. It is above 1 or infinite while the dual point is useless.
+
+        Free columns make the dual point feasible only once their gradient is zero. Until then they add an estimate.
+        """
+        cdef double pressure = 1, gap = INFINITY, unsettled = self.forgive_rounding()
         if not self.penalty.is_smooth:
+            self.penalty.pressures(self.with_outsiders(), self.coef.data, self.forgiven.data, self.scratch.data)
+            pressure = max(kernels.largest(self.coef.size, self.scratch.data), 1.0)
+        if pressure < INFINITY and not (self.penalty.is_smooth and self.penalty.is_strongly_convex):
             gap = self.gap_at(1 / pressure)
         if self.penalty.is_strongly_convex:
             gap = min(gap, self.gap_at(1))
-        return self.relative(gap)
+        return self.relative(gap + unsettled)
+
+    cdef double forgive_rounding(self) except -1 nogil:
+        """No coefficient can cancel the rounding in its gradient, which would swamp the gap if the column is large.
+
+        Write the gradient without it, and return the squared decrement of the free columns.
+        """
+        cdef int64_t k
+        cdef double violation, allowance, unsettled = 0
+        self.estimate_noise()
+        self.forgiven.reset(self.coef.size)
+        self.scratch.reset(self.coef.size)
+        self.penalty.violations(self.with_outsiders(), self.coef.data, self.gradient.data, self.scratch.data)
+        for k in range(self.coef.size):
+            violation = self.scratch.data[k]
+            allowance = self.noise * sqrt(self.squares.data[k]) if k < self.size else 0
+            if self.penalty.has_free_columns and fabs(violation) > allowance and self.penalty.is_free(self.column(k)):
+                if allowance == 0:
+                    unsettled = INFINITY
+                else:
+                    unsettled += violation / max(self.centred_square(k), 1e-14 * self.squares.data[k]) * violation
+                allowance = INFINITY
+            elif self.is_strict and not (self.penalty.has_free_columns and self.penalty.is_free(self.column(k))):
+                allowance = 0
+            self.forgiven.data[k] = self.gradient.data[k] - min(max(violation, -allowance), allowance)
+        return unsettled
 
     cdef double gap_at(self, double scale) except -1 nogil:
-        cdef int64_t k
-        cdef double coef, total = 0
-        for k in range(self.forgiven.size):
-            coef = self.coef.data[k] if k < self.coef.size else 0
-            total += self.penalty.gap(self.column(k), coef, scale * self.forgiven.data[k])
+        cdef double total = self.penalty.total_gap(self.with_outsiders(), self.coef.data, self.forgiven.data, scale)
         total += self.risk.gap(scale)
         return INFINITY if isnan(total) else fabs(total)
 

@@ -14,14 +14,18 @@ cdef class Newton:
     cdef Model model
     cdef Risk risk
     cdef StepFinder finder
-    cdef Doubles trial, old_product
-    cdef double old_intercept
+    cdef Doubles trial
     cdef double gap, tolerance
     cdef int64_t steps, max_steps
 
     cdef int minimize(self, double goal, bint roughly=*) except -1 nogil
-    cdef int minimize_unpenalised(self, double goal) except -1 nogil
-    cdef double forcing(self, double goal, bint roughly) noexcept nogil
-    cdef double promise(self) noexcept nogil
+    cdef int close_gap(self, double goal, bint roughly) except -1 nogil
+    cdef int settle_free_columns(self) except -1 nogil
+    cdef int shrink_decrement(self, double goal, double tolerance) except -1 nogil
+    cdef double forcing(self, double error, double goal, double trust) noexcept nogil
+    cdef double promise(self) except? -1 nogil
     cdef int take_step(self) except -1 nogil
-    cdef int search_line(self, double intercept_step, double promise, int halvings) except -1 nogil
+    cdef int search_line(self, double promise, int halvings) except -1 nogil
+    cdef int jump(self, bint must) except -1 nogil
+    cdef int begin_step(self) except -1 nogil
+    cdef int end_step(self, double length) except -1 nogil

@@ -5,7 +5,7 @@ current on entry and on return.
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from talweg._core.runtime.native cimport kernels, poll
 
@@ -14,22 +14,34 @@ cdef int POLISHING_STEPS = 8  # that a goal beyond the tolerance may take
 cdef int ESCAPING_STEPS = 6
 cdef double LEVEL = 0.1  # the last step's share of all that was gained
 cdef double SHARP = 1e-3  # the reduction that makes a step's decrement a reliable one
+cdef double SETTLED = 1e-22  # the decrement at which a gradient counts as zero
 
 
 @cython.final
 cdef class Newton:
     def __init__(self, StepFinder finder):
-        self.model, self.risk, self.finder = finder.model, finder.model.risk, finder
-        self.trial, self.old_product = Doubles(), Doubles()
+        self.model, self.risk, self.finder, self.trial = finder.model, finder.model.risk, finder, Doubles()
 
     cdef int minimize(self, double goal, bint roughly=False) except -1 nogil:
         """Step until the relative gap is at most `goal`, or roughly until the gains level off. Return a Status."""
+        cdef int status
+        if self.model.has_dual():
+            status = self.close_gap(goal, roughly)
+            if self.model.penalty.has_free_columns and self.settle_free_columns() == NO_MINIMUM:
+                return NO_MINIMUM
+            return status
+        if roughly:
+            return self.shrink_decrement(1e-3, 1e-3)
+        if self.model.penalty.strength == 0 and not self.risk.loss.has_straight_parts:
+            return self.shrink_decrement(goal, self.tolerance)
+        # These steps may converge only linearly, and then their decrement understates what is left.
+        return self.shrink_decrement(max(goal * goal, SETTLED), max(goal * 1e-3, SETTLED))
+
+    cdef int close_gap(self, double goal, bint roughly) except -1 nogil:
         cdef int idle = 0, polishing = 0
         cdef double objective, best_objective = INFINITY, best_gap = INFINITY, start = self.model.objective()
         # This gap is the square of the error, so one more step is owed to reach rounding in the coefficients.
         cdef bint owes_step = goal < self.tolerance and goal < 1e-12 and self.model.penalty.is_strongly_convex
-        if self.model.penalty.strength == 0:
-            return self.minimize_unpenalised(goal)
         while True:
             self.gap, objective = self.model.gap(), self.model.objective()
             if roughly and best_objective - objective < LEVEL * (start - objective):
@@ -42,94 +54,113 @@ cdef class Newton:
             if self.steps >= self.max_steps:
                 return OUT_OF_STEPS
             owes_step &= self.gap > goal
-            self.finder.find(self.forcing(goal, roughly))
+            if self.model.penalty.is_smooth:
+                self.finder.find(self.forcing(sqrt(self.gap), sqrt(goal), 0 if self.risk.loss.is_quadratic else 0.3))
+            else:
+                self.finder.find(self.forcing(self.gap, goal, 0.3 if roughly else 0.05))
             if self.finder.has_given_up:
                 return GAVE_UP
             if idle > IDLE_STEPS or not self.take_step():
                 return STALLED
 
-    cdef int minimize_unpenalised(self, double goal) except -1 nogil:
+    cdef int settle_free_columns(self) except -1 nogil:
+        """Zero their gradient, as the dual point requires. These steps are cheap, and are not counted."""
+        cdef int64_t steps = self.steps, max_steps = self.max_steps
+        self.model.moves_free_only, self.max_steps = True, steps + 100
+        cdef int status = self.shrink_decrement(SETTLED, SETTLED)
+        self.model.moves_free_only, self.steps, self.max_steps = False, steps, max_steps
+        return status
+
+    cdef int shrink_decrement(self, double goal, double tolerance) except -1 nogil:
         """With no dual bound, the squared Newton decrement stands in for the gap.
 
         A Newton step that moves no score far along an endless slope of its loss also proves that a minimum exists. If
         the steps keep escaping while the decrement vanishes, there is none.
         """
-        cdef int escaping = 0, polishing = 0
-        cdef double reduction, decrement
-        cdef bint is_sharp, has_moved
+        cdef int escaping = 0, polishing = 0, idle = 0
+        cdef double reduction, decrement, least = INFINITY
+        cdef bint is_sharp, has_moved, may_escape = self.model.penalty.is_bounded or self.model.moves_free_only
         self.gap = 1
         while self.steps < self.max_steps:
+            self.model.penalty.linearise(self.model.members(), self.model.coef.data)
             self.model.estimate_noise()
-            reduction = SHARP if self.gap <= max(goal, self.tolerance) else self.forcing(goal, False)
+            reduction = self.forcing(sqrt(self.gap), 0, 0.3) if self.gap > max(goal, tolerance, 1e-6) else SHARP
             is_sharp = self.finder.find(reduction) and reduction <= SHARP
             if self.finder.has_given_up:
                 return GAVE_UP
             decrement = max(-self.promise(), 0.0)
             self.gap = self.model.relative(decrement)
             has_moved = self.take_step()
-            if has_moved and self.risk.escape(self.old_product.data, self.old_intercept) > 0.5:
-                escaping = escaping + 1 if decrement <= min(self.tolerance, 1e-6) * self.model.null_objective else 0
+            if may_escape and has_moved and self.risk.escape() > 0.5:
+                escaping = escaping + 1 if decrement <= 1e-6 * self.risk.null_value else 0
                 if escaping >= ESCAPING_STEPS or decrement <= 1e-14 * self.risk.value:
                     return NO_MINIMUM
                 continue
-            polishing += self.gap <= self.tolerance and is_sharp
-            if self.gap <= goal and is_sharp or polishing > POLISHING_STEPS or self.model.relative(self.risk.value) <= goal:
+            if self.risk.loss.is_native and self.model.relative(self.model.objective()) <= min(goal, self.gap):
+                self.gap = self.model.relative(self.model.objective())  # a perfect fit, as no loss is negative
                 return CONVERGED
-            if not has_moved and reduction <= SHARP or decrement <= self.model.noise * self.model.noise and is_sharp:
+            polishing += self.gap <= tolerance and is_sharp
+            if self.gap <= goal and is_sharp or polishing > POLISHING_STEPS or goal >= 1e-3 and self.gap <= goal:
+                return CONVERGED
+            idle = 0 if decrement < 0.99 * least or self.gap > 1e-13 else idle + 1
+            least = min(least, decrement)
+            if reduction <= SHARP and (not has_moved or idle > IDLE_STEPS or decrement <= self.model.noise ** 2):
                 return STALLED
             if not has_moved:
                 self.gap = 0  # look again, sharply
         return OUT_OF_STEPS
 
-    cdef double forcing(self, double goal, bint roughly) noexcept nogil:
+    cdef double forcing(self, double error, double goal, double trust) noexcept nogil:
         """How far to solve the model: enough to reach the goal, but no further than the model can be trusted."""
-        cdef double error = self.gap, trust
-        if self.model.penalty.is_smooth:
-            error, goal = sqrt(error), sqrt(goal)
-        trust = 0 if self.model.penalty.is_smooth and self.risk.loss.is_quadratic else min(error, 0.3 if roughly or self.model.penalty.is_smooth else 0.05)
-        return min(max(0.5 * goal / error, trust, 1e-6), 0.3)
+        return min(max(0.5 * goal / error if error > 0 else 1, min(error, trust), 1e-6), 0.3)
 
-    cdef double promise(self) noexcept nogil:
+    cdef double promise(self) except? -1 nogil:
         """The change of the objective along the step, to first order in the risk."""
-        return (
-            kernels.dot(self.model.coef.size, self.model.gradient.data, self.model.step.data)
-            - self.risk.total_curvature * self.risk.intercept_step * self.risk.intercept_step
-            + self.model.penalty_change(1)
-        )
+        cdef double slope = kernels.dot(self.model.size, self.model.gradient.data, self.model.step.data)
+        return slope - self.risk.intercept_gain + self.model.penalty_change(1)
 
     cdef int take_step(self) except -1 nogil:
-        cdef double shift = kernels.dot(self.model.coef.size, self.model.sums.data, self.model.step.data)
-        cdef double intercept_step = self.risk.intercept_step - shift / self.risk.total_curvature
         self.steps += 1
-        return self.search_line(intercept_step if self.risk.has_intercept else 0, min(self.promise(), 0.0), 60)
+        return self.search_line(min(self.promise(), 0.0), 60)
 
-    cdef int search_line(self, double intercept_step, double promise, int halvings) except -1 nogil:
-        """Halve the model's step until it keeps part of its promise, and take it. Return whether that happened.
-
-        The scores are computed afresh from the coefficients, so that no error builds up under the certificate.
-        """
-        cdef int64_t i, size = self.model.coef.size
-        cdef double length = 1, old_value = self.risk.value, rounding = 4 * self.model.noise * sqrt(old_value)
-        self.trial.assign(size, self.model.coef.data)
-        kernels.add(size, 1, self.model.step.data, self.trial.data)
-        self.old_intercept = self.risk.intercept
-        self.old_product.reset(self.risk.n)
-        self.old_product.swap(self.risk.product)
-        self.model.matrix.multiply(self.trial.data, self.risk.product.data)
-        while True:
-            self.risk.intercept = self.old_intercept + length * intercept_step
-            self.risk.expand()
+    cdef int search_line(self, double promise, int halvings) except -1 nogil:
+        """Halve the model's step until it keeps part of its promise, and take it. Return whether that happened."""
+        cdef double length = 1, old_value = self.risk.value, rounding = 4 * self.model.noise * sqrt(fabs(old_value))
+        cdef int _
+        self.begin_step()
+        for _ in range(halvings + 1):
+            self.risk.move(length)
             if self.risk.value - old_value + self.model.penalty_change(length) <= 1e-3 * length * promise + rounding:
-                kernels.add(size, length, self.model.step.data, self.model.coef.data)
-                self.model.differentiate()
-                return True
-            if halvings == 0:
-                break
-            halvings, length = halvings - 1, length / 2
-            for i in range(self.risk.n):
-                self.risk.product.data[i] = (self.risk.product.data[i] + self.old_product.data[i]) / 2
+                return self.end_step(length)
+            length /= 2
             poll()
-        self.risk.intercept = self.old_intercept
-        self.risk.product.swap(self.old_product)
-        self.risk.expand()
+        self.risk.retreat()
         return False
+
+    cdef int jump(self, bint must) except -1 nogil:
+        """Take the model's step whole, with the best intercept, if that is a gain or if it must be taken."""
+        cdef double old_value = self.risk.value
+        self.begin_step()
+        self.risk.move(1)
+        if not self.risk.loss.is_quadratic:
+            self.risk.fit_intercept()
+        if must or self.risk.value - old_value + self.model.penalty_change(1) <= 0:
+            return self.end_step(1)
+        self.risk.retreat()
+        self.model.differentiate()
+        return False
+
+    cdef int begin_step(self) except -1 nogil:
+        """The scores are computed afresh from the coefficients, so that no error builds up under the certificate."""
+        self.trial.assign(self.model.size, self.model.coef.data)
+        kernels.add(self.model.size, 1, self.model.step.data, self.trial.data)
+        self.model.penalty.confine(self.model.members(), self.trial.data)
+        self.risk.remember()
+        self.model.matrix.multiply(self.trial.data, self.risk.product.data)
+        return self.risk.aim()
+
+    cdef int end_step(self, double length) except -1 nogil:
+        kernels.add(self.model.size, length, self.model.step.data, self.model.coef.data)
+        self.model.penalty.confine(self.model.members(), self.model.coef.data)
+        self.model.differentiate()
+        return True

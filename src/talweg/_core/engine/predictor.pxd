@@ -10,6 +10,6 @@ cdef class Predictor:
     cdef WorkingSet working_set
     cdef Model model
     cdef Doubles earlier_coef
-    cdef double earlier_intercept, earlier_strength, strength
+    cdef double earlier_strength, strength
 
     cdef int advance(self) except -1 nogil

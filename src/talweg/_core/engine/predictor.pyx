@@ -1,9 +1,10 @@
 """On a path, start from the line through the last two solutions. For the lasso it is exact until the support changes."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from talweg._core.penalties.penalty cimport Piece
+from talweg._core.penalties.separable cimport ElasticNet, Piece
 
 
 @cython.final
@@ -13,20 +14,21 @@ cdef class Predictor:
 
     cdef int advance(self) except -1 nogil:
         """Call before each solve, with the new penalty in the model."""
-        cdef int64_t k, size = self.model.coef.size
+        cdef int64_t k, size = self.model.size
         cdef double reach = 0, coef, strength = self.model.penalty.strength
-        cdef double intercept_change = self.model.risk.intercept - self.earlier_intercept
         cdef Piece piece
-        if self.earlier_strength > self.strength > strength:
+        if self.earlier_strength > self.strength > strength and self.model.has_dual():
             reach = (self.strength - strength) / (self.earlier_strength - self.strength)
         self.earlier_coef.pad(size)
         for k in range(size):
             coef = self.model.coef.data[k]
-            piece = self.model.penalty.piece(self.model.column(k), coef)
+            if self.model.penalty.is_separable:
+                piece = (<ElasticNet>self.model.penalty).piece(self.model.column(k), coef)
+            else:
+                piece = Piece(0, 0, -INFINITY if coef else 0, INFINITY if coef else 0)
             self.model.step.data[k] = min(max(reach * (coef - self.earlier_coef.data[k]), piece.low - coef), piece.high - coef)
         self.earlier_coef.assign(size, self.model.coef.data)
-        self.earlier_intercept = self.model.risk.intercept
         self.earlier_strength, self.strength = self.strength, strength
-        if reach > 0 and size and self.working_set.newton.search_line(reach * intercept_change, 0, 0):
+        if reach > 0 and size and self.working_set.newton.search_line(0, 0):
             self.working_set.is_current = False
         return 0

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from talweg._core.engine.model cimport memory_limit
-from talweg._core.penalties.penalty cimport Piece
+from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.native cimport blas_work, poll
 
 
@@ -111,4 +111,4 @@ cdef class SupportSolver:
 
 cdef inline Piece piece_of(SupportSolver solver, int64_t a) noexcept nogil:
     """The piece that held an active coefficient when the solve began."""
-    return solver.model.penalty.piece(solver.model.column(solver.descent.active.data[a]), solver.descent.coef(a))
+    return (<ElasticNet>solver.model.penalty).piece(solver.descent.columns.data[a], solver.descent.coef(a))

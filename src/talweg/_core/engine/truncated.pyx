@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 
 from talweg._core.engine.model cimport Model, memory_limit
 from talweg._core.matrix.matrix cimport Matrix
-from talweg._core.penalties.penalty cimport Piece
+from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, run, share
 
@@ -18,20 +18,26 @@ cdef double SURE_ITERATIONS = 20
 @cython.final
 cdef class CentredHessian(Operator):
     cdef Model model
-    cdef Doubles penalty_curvature
+    cdef Doubles penalty_curvature, scores
     cdef const double* vector
     cdef double* out
     cdef double mean
 
     def __init__(self, Model model):
-        self.model, self.penalty_curvature = model, Doubles()
+        self.model, self.penalty_curvature, self.scores = model, Doubles(), Doubles()
 
     cdef int apply(self, const double* vector, double* out) except -1 nogil:
-        cdef int64_t size = self.model.coef.size
-        self.model.matrix.multiply_gram(self.model.risk.curvature.data, vector, out)
+        cdef int64_t size = self.model.size
         self.vector, self.out = vector, out
-        if self.model.risk.has_intercept:
-            self.mean = kernels.dot(size, self.model.sums.data, vector) / self.model.risk.total_curvature
+        if self.model.risk.width > 1:
+            self.scores.reset(self.model.matrix.n_rows())
+            self.model.matrix.multiply(vector, self.scores.data)
+            self.model.risk.couple(self.scores.data)
+            self.model.matrix.multiply_transposed(self.scores.data, out)
+        else:
+            self.model.matrix.multiply_gram(self.model.risk.curvature.data, vector, out)
+            if self.model.risk.has_intercept:
+                self.mean = kernels.dot(size, self.model.sums.data, vector) / self.model.risk.total_curvature
         return run(finish_product, <void*>self, share(size, size, self.model.risk.threads))
 
 
@@ -52,11 +58,11 @@ cdef class TruncatedFinder(StepFinder):
 
     def __init__(self, Model model):
         self.model, self.hessian, self.solver = model, CentredHessian(model), ConjugateGradient(model.risk.threads)
-        self.iterations_left = (1 if model.risk.loss.is_quadratic else 4) * factoring_cost(model.matrix)
+        self.iterations_left = (1 if model.risk.loss.is_quadratic else 4) * factoring_cost(model.matrix, model.risk.width)
         self.iterations_left -= SURE_ITERATIONS
 
     cdef int find(self, double reduction) except -1 nogil:
-        cdef int64_t j, size = self.model.coef.size
+        cdef int64_t j, size = self.model.size
         cdef double diagonal, limit = min(self.iterations_left, 100.0 + 4 * min(size, self.model.risk.n))
         cdef Piece piece
         if limit < 1:
@@ -69,7 +75,7 @@ cdef class TruncatedFinder(StepFinder):
         self.solver.scales.reset(size)
         (<CentredHessian>self.hessian).penalty_curvature.reset(size)
         for j in range(size):
-            piece = self.model.penalty.piece(j, self.model.coef.data[j])
+            piece = (<ElasticNet>self.model.penalty).piece(j, self.model.coef.data[j])
             diagonal = piece.curvature + DIAGONAL_SHARE * self.model.variance(j)
             (<CentredHessian>self.hessian).penalty_curvature.data[j] = piece.curvature
             self.solver.residual.data[j] = -self.model.gradient.data[j] - piece.slope
@@ -79,12 +85,14 @@ cdef class TruncatedFinder(StepFinder):
         return reached
 
 
-cdef double factoring_cost(Matrix matrix) noexcept:
+cdef double factoring_cost(Matrix matrix, int64_t width) noexcept:
     """In iterations of conjugate gradients."""
     cdef double p = matrix.n_columns(), entries = matrix.entries(), gram, iteration
     if p * p > memory_limit(matrix):
         return INFINITY
-    if matrix.lines.position_type == DENSE:
+    if width > 1:
+        gram, iteration = entries * width * p, entries * (2 + width / 2.0)
+    elif matrix.lines.position_type == DENSE:
         gram, iteration = 2 * entries + blas_work(entries * p / 2), entries
     else:
         gram, iteration = entries * (20 + entries / matrix.n_rows()), 2 * entries

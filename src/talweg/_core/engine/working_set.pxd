@@ -18,11 +18,14 @@ cdef class WorkingSet:
     cdef bint is_current
     cdef Buffer is_member
     cdef Indices candidates, grades
+    cdef Doubles pressures
     cdef int64_t violators
 
     cdef int minimize(self, double goal) except -1 nogil
-    cdef int differentiate(self) except -1 nogil
+    cdef double gap(self) except -1 nogil
+    cdef int differentiate(self, bint even_without_outsiders=*) except -1 nogil
     cdef int find_outsiders(self) except -1 nogil
+    cdef int list_outsiders(self) except -1 nogil
     cdef int64_t room(self) noexcept nogil
     cdef int admit(self, int64_t count) except -1 nogil
     cdef int enrol(self, int64_t count, const int32_t* columns) except -1 nogil

@@ -5,59 +5,77 @@ X is read only here, for Xᵀ slope and to take columns.
 
 cimport cython
 from libc.math cimport frexp, sqrt
-from libc.string cimport memset
 
 from talweg._core.engine.coordinates cimport CoordinateFinder
-from talweg._core.engine.newton cimport CONVERGED, OUT_OF_STEPS
+from talweg._core.engine.coupled cimport CoupledHessian
+from talweg._core.engine.hessian cimport ColumnHessian
+from talweg._core.engine.newton cimport CONVERGED, NO_MINIMUM, OUT_OF_STEPS
+from talweg._core.matrix.stacked cimport StackedColumns
 from talweg._core.objectives.risk cimport Risk
 
 cdef double ADMITTED_PRESSURE = 0.8  # packing a column that may be needed is cheaper than another pass
-
-cdef enum:
-    GRADES = 256
+cdef int GRADES = 256
 
 
 @cython.final
 cdef class WorkingSet:
-    def __init__(self, Matrix X, Risk risk, double null_objective, bint trusts_scales):
-        self.X, self.columns = X, Columns(X)
-        self.model = Model(risk, self.columns, null_objective, trusts_scales)
-        self.newton = Newton(CoordinateFinder(self.model, self.columns))
-        self.gradient, self.is_member, self.candidates, self.grades = Doubles(), Buffer(), Indices(), Indices()
+    def __init__(self, Matrix X, Risk risk, bint trusts_scales):
+        self.X, self.columns = X, StackedColumns(X) if risk.width > 1 else Columns(X)
+        self.model = Model(risk, self.columns, trusts_scales)
+        hessian = (CoupledHessian if risk.width > 1 else ColumnHessian)(self.model, self.columns)
+        self.newton = Newton(CoordinateFinder(hessian))
+        self.gradient, self.pressures, self.candidates, self.grades = Doubles(), Doubles(), Indices(), Indices()
+        self.is_member = Buffer()
         self.is_member.zeros(X.n_columns())
         self.model.columns.reset(0)
 
     cdef int minimize(self, double goal) except -1 nogil:
-        """As Newton.minimize, but on all of X. A stale gradient may choose columns, but only a current one certifies."""
+        """As Newton.minimize, on all of X. A stale gradient may choose columns, but only a current one certifies."""
         cdef int status = CONVERGED
-        cdef int64_t steps, size
-        cdef double gap
-        cdef bint is_settled = False
-        if self.gradient.size == 0 or self.model.penalty.is_smooth and self.model.coef.size < self.gradient.size:
+        cdef int64_t steps, size, count
+        cdef bint is_settled = False, is_spent = False, is_met = False
+        if self.gradient.size == 0:
             self.differentiate()
         while True:
             self.find_outsiders()
-            if self.model.penalty.is_smooth:
-                self.admit(self.candidates.size)
-                self.is_current = False
-                return self.newton.minimize(goal)
-            gap = self.newton.gap = self.model.gap()
+            if self.model.has_dual():
+                self.newton.gap = self.model.gap()
+                # Free columns must have been settled, and a strongly convex penalty may owe a step.
+                is_met = self.newton.gap <= goal and (
+                    is_settled or not (self.model.penalty.has_free_columns or self.model.penalty.is_smooth)
+                )
             if self.is_current and (
-                gap <= goal or status == OUT_OF_STEPS or self.violators == 0 and (is_settled or status != CONVERGED)
+                is_met or status == OUT_OF_STEPS or status == NO_MINIMUM or self.violators == 0 and is_spent
             ):
                 self.admit(0)
                 return status
-            is_settled = self.violators <= min(self.model.coef.size // 4 + 16, self.room())
-            steps, size = self.newton.steps, self.model.coef.size
-            self.admit(min(self.candidates.size, self.room()) if self.violators else 0)
-            if not self.is_current and self.model.coef.size > size:
+            steps, size, count = self.newton.steps, self.model.size, self.candidates.size
+            if self.model.penalty.moves_everything:
+                is_settled = True
+            else:
+                is_settled = self.violators <= min(size // 4 + 16, self.room())
+                count = min(count, self.room()) if self.violators else 0
+            self.admit(count)
+            if count and not self.is_current:
                 self.model.differentiate()
             status = self.newton.minimize(goal, not is_settled)
-            self.is_current &= self.newton.steps == steps
+            self.is_current &= self.newton.steps == steps and not self.model.penalty.has_free_columns
+            # Settling free columns disturbs the others, which may be worth another round.
+            is_spent = is_settled and not (
+                self.model.has_dual() and self.model.penalty.has_free_columns and status == CONVERGED
+                and self.newton.steps > steps and self.model.gap() > self.newton.tolerance
+            )
             self.differentiate()
 
-    cdef int differentiate(self) except -1 nogil:
-        if not self.is_current and (self.model.coef.size < self.X.n_columns() or self.gradient.size == 0):
+    cdef double gap(self) except -1 nogil:
+        self.find_outsiders()
+        cdef double gap = self.model.gap()
+        self.admit(0)
+        return gap
+
+    cdef int differentiate(self, bint even_without_outsiders=False) except -1 nogil:
+        cdef bint has_outsiders = self.model.size < self.X.n_columns()
+        if not self.is_current if has_outsiders else even_without_outsiders:
             self.gradient.reset(self.X.n_columns())
             self.X.multiply_transposed(self.model.risk.slope.data, self.gradient.data)
         self.is_current = True
@@ -65,51 +83,51 @@ cdef class WorkingSet:
 
     cdef int find_outsiders(self) except -1 nogil:
         """List the columns outside the set that are under pressure at the end of the model's, the worst first."""
-        cdef int64_t starts[GRADES + 1]
-        cdef int64_t c, j, count = 0, size = self.model.coef.size
-        cdef double pressure
+        cdef int64_t c, count = 0, size = self.model.size
+        cdef double least = -1 if self.model.penalty.moves_everything else ADMITTED_PRESSURE
         self.candidates.size = self.violators = 0
-        self.model.penalty.screen(
-            self.gradient.size,
-            self.gradient.data,
-            -1 if self.model.penalty.is_smooth else ADMITTED_PRESSURE,
-            self.candidates,
-        )
-        self.grades.reset(self.candidates.size)
-        memset(starts, 0, sizeof(starts))
+        if size < self.X.n_columns():
+            self.model.penalty.screen(self.gradient.size, self.gradient.data, least, self.candidates)
         for c in range(self.candidates.size):
-            j = self.candidates.data[c]
-            if not self.is_member.memory[j]:
-                pressure = self.model.penalty.pressure(j, self.gradient.data[j])
-                self.violators += not pressure <= 1
-                self.candidates.data[count], self.grades.data[count] = j, grade(pressure)
-                starts[self.grades.data[count] + 1] += 1
-                count += 1
+            self.candidates.data[count] = self.candidates.data[c]
+            count += not self.is_member.memory[self.candidates.data[c]]
         self.candidates.size = count
-
-        # A counting sort. Sweeps keep this order, and converge faster when broad columns precede narrow ones.
-        for c in range(GRADES):
-            starts[c + 1] += starts[c]
-        self.model.columns.resize(size + count)
-        self.model.gradient.resize(size + count)
+        self.list_outsiders()
+        if count == 0:
+            return 0
+        self.pressures.reset(size + count)
+        self.grades.reset(count)
+        self.model.penalty.pressures(
+            self.model.with_outsiders(), self.model.coef.data, self.model.gradient.data, self.pressures.data
+        )
         for c in range(count):
-            j = size + starts[self.grades.data[c]]
-            starts[self.grades.data[c]] += 1
-            self.model.columns.data[j] = self.candidates.data[c]
-            self.model.gradient.data[j] = self.gradient.data[self.candidates.data[c]]
+            self.violators += not self.pressures.data[size + c] <= 1
+            self.grades.data[c] = grade(self.pressures.data[size + c])
+        # Sweeps keep this order, and converge faster when broad columns come before narrow ones.
+        self.candidates.sort_by(self.grades.data, GRADES)
+        return self.list_outsiders()
+
+    cdef int list_outsiders(self) except -1 nogil:
+        cdef int64_t c, size = self.model.size
+        self.model.columns.resize(size + self.candidates.size)
+        self.model.gradient.resize(size + self.candidates.size)
+        self.model.coef.pad(size + self.candidates.size)
+        for c in range(self.candidates.size):
+            self.model.columns.data[size + c] = self.candidates.data[c]
+            self.model.gradient.data[size + c] = self.gradient.data[self.candidates.data[c]]
         return 0
 
     cdef int64_t room(self) noexcept nogil:
         """How many columns to admit at once. Dense ones are dear to keep, and most follow a few of their neighbours."""
         cdef int64_t k, support = 0
         cdef double least = 32 + self.X.n_columns() / 16 if self.columns.is_dense() else 32 + 2 * sqrt(self.X.entries())
-        for k in range(self.model.coef.size):
+        for k in range(self.model.size):
             support += self.model.coef.data[k] != 0
         return max(<int64_t>min(least, 16.0 + self.X.n_rows()), support if self.columns.is_dense() else 3 * support)
 
     cdef int admit(self, int64_t count) except -1 nogil:
         """Take in the first outsiders, and forget the rest."""
-        cdef const int32_t* columns = self.model.columns.data + self.model.coef.size
+        cdef const int32_t* columns = self.model.columns.data + self.model.size
         cdef int64_t c
         for c in range(count):
             self.is_member.memory[columns[c]] = True
@@ -122,7 +140,7 @@ cdef class WorkingSet:
         for c in range(count):
             if not self.is_member.memory[columns[c]]:
                 self.model.columns.append(columns[c])
-        return self.admit(self.model.columns.size - self.model.coef.size)
+        return self.admit(self.model.columns.size - self.model.size)
 
 
 cdef inline int grade(double pressure) noexcept nogil:

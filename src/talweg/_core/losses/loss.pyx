@@ -62,7 +62,7 @@ cdef class PiecewiseLoss(Loss):
     def __init__(self, double low, double high, double softness=0, double dead_zone=0, margin=None):
         self.formulas, self.has_straight_parts, self.work = kernels.piecewise, True, 4
         self.shape = LossShape(low, high, softness, dead_zone, margin or 0, 0, margin is not None, 0)
-        self.is_smooth, self.max_slope = softness > 0, max(-low, high)
+        self.softness, self.is_smooth, self.max_slope = softness, softness > 0, max(-low, high)
         self.max_curvature = 1 / softness if softness else INFINITY
 
 
@@ -96,7 +96,7 @@ cdef class PythonLoss(Loss):
     cdef double expand(
         self, int64_t n, const double* y, const double* weights, const double* z, double* slope, double* curvature
     ) except? -1 nogil:
-        cdef double total, least
+        cdef double total = 0, least
         with gil:
             weight = np.array(<double[:n]><double*>weights)
             terms = self.expansion(np.array(<double[:n]><double*>y), np.array(<double[:n]><double*>z))

@@ -17,6 +17,7 @@ cdef class Gram:
 
     cdef int clear(self) except -1 nogil
     cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil
+    cdef int enrol(self, int64_t count, const int32_t* chosen) except -1 nogil
     cdef int cover(self, int64_t count, const int32_t* chosen, const double* weights, int64_t limit) except -1 nogil
     cdef double dot(self, int64_t k, const double* vector) noexcept nogil
     cdef void add(self, int64_t k, double factor, double* vector) noexcept nogil

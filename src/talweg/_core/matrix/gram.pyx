@@ -104,16 +104,22 @@ cdef class Gram:
             + 3 * new * (old + new / 2)
         )
 
-    cdef int cover(self, int64_t count, const int32_t* chosen, const double* weights, int64_t limit) except -1 nogil:
-        """Make the chosen columns members. If that takes more than `limit` entries, drop them all and return 0."""
-        cdef int64_t c, size
+    cdef int enrol(self, int64_t count, const int32_t* chosen) except -1 nogil:
+        """Make the chosen columns members. Each new one is owed a line."""
+        cdef int64_t c
         self.places.pad(self.columns.n_columns())
         for c in range(count):
             if self.place(chosen[c]) < 0:
-                self.member_starts.append(self.member_starts.data[self.members.size] + self.columns.size_of(chosen[c]))
                 self.members.append(chosen[c])
                 self.places.data[chosen[c]] = self.members.size
-        size = self.members.size
+        return 0
+
+    cdef int cover(self, int64_t count, const int32_t* chosen, const double* weights, int64_t limit) except -1 nogil:
+        """Enrol the columns and add their lines. If that takes more than `limit` entries, drop all and return 0."""
+        self.enrol(count, chosen)
+        cdef int64_t k, size = self.members.size
+        for k in range(self.member_starts.size - 1, size):
+            self.member_starts.append(self.member_starts.data[k] + self.columns.size_of(self.members.data[k]))
         if not self.columns.is_dense() and self.size() * (size - self.size()) > limit:
             self.values.size = self.positions.size = 0  # start afresh, as old by new members would be held in full
             self.starts.zeros(1)

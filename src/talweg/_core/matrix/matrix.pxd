@@ -11,20 +11,18 @@ cdef class Matrix:
     cdef readonly double entries_read
     cdef Doubles partial_sums, scores
 
+    cdef int64_t n_rows(self) noexcept nogil
+    cdef int64_t n_columns(self) noexcept nogil
     cdef int multiply(self, const double* coef, double* out) except -1 nogil
     cdef int multiply_transposed(self, const double* vector, double* out) except -1 nogil
     cdef int multiply_gram(self, const double* weights, const double* coef, double* out) except -1 nogil
     cdef int column_moments(self, const double* weights, double* sums, double* squares) except -1 nogil
 
     cdef Split whole_pass(self) noexcept nogil
-    cdef int gather(self, const double* vector, double* out) except -1 nogil
-    cdef int scatter(self, Body body, const double* factors, const double* vector, double* out) except -1 nogil
-
-    cdef inline int64_t n_rows(self) noexcept nogil:
-        return self.lines.count if self.by_rows else self.lines.length
-
-    cdef inline int64_t n_columns(self) noexcept nogil:
-        return self.lines.length if self.by_rows else self.lines.count
+    cdef int multiply_lanes(self, bint transposed, int64_t lanes, const double* vectors, double* out) except -1 nogil
+    cdef int scatter(
+        self, Body body, int64_t lanes, const double* factors, const double* vector, double* out
+    ) except -1 nogil
 
     cdef inline int64_t entries(self) noexcept nogil:
         return self.lines.starts[self.lines.count]

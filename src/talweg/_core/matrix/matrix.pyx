@@ -36,11 +36,15 @@ cdef struct Product:
     double* out
     double* others  # a second output; when scattering, the private sums of all parts but the first
     int parts
+    int64_t lanes
 
 
 cdef void gather_dots(void* job, Slice* slice) noexcept nogil:
     cdef Product* p = <Product*>job
-    kernels_for(p.lines).dots(p.lines, slice.first, slice.last, p.vector, p.out)
+    if p.lanes == 1:
+        kernels_for(p.lines).dots(p.lines, slice.first, slice.last, p.vector, p.out)
+    else:
+        kernels_for(p.lines).dots_lanes(p.lines, slice.first, slice.last, p.lanes, p.vector, p.out)
 
 
 cdef void gather_moments(void* job, Slice* slice) noexcept nogil:
@@ -51,19 +55,23 @@ cdef void gather_moments(void* job, Slice* slice) noexcept nogil:
 
 
 cdef inline double* sum_of_part(Product* p, int64_t part) noexcept nogil:
-    return p.others + (part - 1) * p.lines.length if part else p.out
+    return p.others + (part - 1) * p.lines.length * p.lanes if part else p.out
 
 
 cdef void clear_parts(void* job, Slice* slice) noexcept nogil:
     cdef Product* p = <Product*>job
     cdef int64_t part
     for part in range(slice.first, slice.last):
-        memset(sum_of_part(p, part), 0, p.lines.length * sizeof(double))
+        memset(sum_of_part(p, part), 0, p.lines.length * p.lanes * sizeof(double))
 
 
 cdef void scatter_lines(void* job, Slice* slice) noexcept nogil:
     cdef Product* p = <Product*>job
-    kernels_for(p.lines).combine(p.lines, slice.first, slice.last, p.factors, sum_of_part(p, slice.part))
+    cdef double* out = sum_of_part(p, slice.part)
+    if p.lanes == 1:
+        kernels_for(p.lines).combine(p.lines, slice.first, slice.last, p.factors, out)
+    else:
+        kernels_for(p.lines).combine_lanes(p.lines, slice.first, slice.last, p.lanes, p.factors, out)
 
 
 cdef void scatter_squares(void* job, Slice* slice) noexcept nogil:
@@ -85,23 +93,33 @@ cdef void add_parts(void* job, Slice* slice) noexcept nogil:
         kernels.add(slice.last - slice.first, 1, sum_of_part(p, part) + slice.first, p.out + slice.first)
 
 
+cdef inline Split widened(Split split, int64_t lanes, int threads) noexcept nogil:
+    return share(split.count, split.work * (1 + lanes // 3), threads, split.starts)
+
+
 cdef class Matrix:
     def __cinit__(self):
         self.partial_sums, self.scores = Doubles(), Doubles()
 
+    cdef int64_t n_rows(self) noexcept nogil:
+        return self.lines.count if self.by_rows else self.lines.length
+
+    cdef int64_t n_columns(self) noexcept nogil:
+        return self.lines.length if self.by_rows else self.lines.count
+
     cdef int multiply(self, const double* coef, double* out) except -1 nogil:
         """X coef"""
-        return self.gather(coef, out) if self.by_rows else self.scatter(scatter_lines, coef, NULL, out)
+        return self.multiply_lanes(False, 1, coef, out)
 
     cdef int multiply_transposed(self, const double* vector, double* out) except -1 nogil:
         """Xᵀ vector"""
-        return self.scatter(scatter_lines, vector, NULL, out) if self.by_rows else self.gather(vector, out)
+        return self.multiply_lanes(True, 1, vector, out)
 
     cdef int multiply_gram(self, const double* weights, const double* coef, double* out) except -1 nogil:
         """Xᵀ diag(weights) X coef"""
         cdef int64_t i
         if self.by_rows:
-            return self.scatter(scatter_dots, weights, coef, out)
+            return self.scatter(scatter_dots, 1, weights, coef, out)
         self.scores.reset(self.n_rows())
         self.multiply(coef, self.scores.data)
         cdef double* scores = self.scores.data
@@ -111,26 +129,32 @@ cdef class Matrix:
 
     cdef int column_moments(self, const double* weights, double* sums, double* squares) except -1 nogil:
         """The weighted sum of each column, and of its squares."""
-        cdef Product job = Product(&self.lines, NULL, weights, sums, squares, 0)
+        cdef Product job = Product(&self.lines, NULL, weights, sums, squares, 0, 1)
         if not self.by_rows:
             return run(gather_moments, &job, self.whole_pass())
         self.multiply_transposed(weights, sums)
-        return self.scatter(scatter_squares, weights, NULL, squares)
+        return self.scatter(scatter_squares, 1, weights, NULL, squares)
 
     cdef Split whole_pass(self) noexcept nogil:
         self.entries_read += self.entries()
         return share(self.lines.count, self.entries() + self.lines.count, self.threads, self.lines.starts)
 
-    cdef int gather(self, const double* vector, double* out) except -1 nogil:
-        cdef Product job = Product(&self.lines, NULL, vector, out, NULL, 0)
-        return run(gather_dots, &job, self.whole_pass())
+    cdef int multiply_lanes(self, bint transposed, int64_t lanes, const double* vectors, double* out) except -1 nogil:
+        """X or Xᵀ times several vectors in one pass. Input and output have `lanes` numbers to a row."""
+        if transposed == self.by_rows:
+            return self.scatter(scatter_lines, lanes, vectors, NULL, out)
+        cdef Product job = Product(&self.lines, NULL, vectors, out, NULL, 0, lanes)
+        return run(gather_dots, &job, widened(self.whole_pass(), lanes, self.threads))
 
-    cdef int scatter(self, Body body, const double* factors, const double* vector, double* out) except -1 nogil:
-        cdef int64_t length = self.lines.length
-        cdef Split split = self.whole_pass()
-        split.parts = min(split.parts, 1 + self.entries() // (3 * length))  # each must earn its own copy of the sum
+    cdef int scatter(
+        self, Body body, int64_t lanes, const double* factors, const double* vector, double* out
+    ) except -1 nogil:
+        cdef int64_t length = self.lines.length * lanes
+        cdef Split split = widened(self.whole_pass(), lanes, self.threads)
+        # Each part must earn its own copy of the sum.
+        split.parts = min(split.parts, 1 + self.entries() // (3 * self.lines.length))
         self.partial_sums.reset((split.parts - 1) * length)
-        cdef Product job = Product(&self.lines, factors, vector, out, self.partial_sums.data, split.parts)
+        cdef Product job = Product(&self.lines, factors, vector, out, self.partial_sums.data, split.parts, lanes)
         run(clear_parts, &job, Split(split.parts, NULL, 0, split.parts))
         run(body, &job, split)
         return run(add_parts, &job, share(length, (split.parts - 1) * length, split.parts))
@@ -203,13 +227,15 @@ cdef class ArrayMatrix(Matrix):
             run(find_duplicates, &search, split, found)
         return found[0] > 0
 
-    def __matmul__(self, const double[::1] coef):
-        if coef.shape[0] != self.n_columns():
-            raise ValueError(f"X has {self.n_columns()} columns, but there are {coef.shape[0]} coefficients")
-        product = np.empty(self.n_rows())
-        cdef double[::1] out = product
+    def __matmul__(self, coef):
+        """With a C-ordered float64 array of one or two dimensions."""
+        if len(coef) != self.n_columns() or coef.size == 0:
+            raise ValueError(f"X has {self.n_columns()} columns, but the coefficients have shape {coef.shape}")
+        product = np.empty((self.n_rows(), *coef.shape[1:]))
+        cdef const double[::1] vectors = coef.ravel()
+        cdef double[::1] out = product.ravel()
         with nogil:
-            self.multiply(&coef[0], &out[0])
+            self.multiply_lanes(False, vectors.shape[0] // self.n_columns(), &vectors[0], &out[0])
         return product
 
     def moments(self, const double[::1] weights):

@@ -1,32 +1,52 @@
-cimport cython
 from libc.stdint cimport int64_t
 
 from talweg._core.losses.loss cimport Loss
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport Body
 
+cdef enum:
+    BLOCK = 1024  # rows that stay in the first cache
 
-@cython.final
+
 cdef class Risk:
     cdef Loss loss
-    cdef const double[::1] y, weights
-    cdef int64_t n
+    cdef const double[::1] y, weights, offset
+    cdef int64_t n, width  # rows, and scores for each
     cdef int threads
-    cdef bint has_intercept, has_even_curvature
+    cdef bint has_intercept, has_offset, has_even_curvature
 
-    cdef Doubles product  # X w
-    cdef double intercept
+    # The point, and the one before it.
+    cdef Doubles product, old_product  # X w
+    cdef Doubles intercept, old_intercept, intercept_move
 
-    cdef Doubles slope, curvature  # of each row's weighted loss
-    cdef double value, total_curvature, intercept_step, dual_scale
+    # The expansion there. Slope and curvature are of each row's weighted loss.
+    cdef Doubles slope, curvature, intercept_step
+    cdef double total_curvature, intercept_gain
+    cdef readonly double value, null_value
+
+    cdef Doubles shift  # of the scores, in a smoothed loss
+    cdef Doubles scores
+    cdef double dual_scale
 
     cdef int start(self) except -1 nogil
     cdef int expand(self) except -1 nogil
+    cdef int fit_intercept(self) except -1 nogil
     cdef double gap(self, double scale) except? -1 nogil
-    cdef double escape(self, const double* old_product, double old_intercept) noexcept nogil
+    cdef double fixed_squares(self) noexcept nogil
 
+    cdef int remember(self) except -1 nogil
+    cdef int aim(self) except -1 nogil
+    cdef int move(self, double length) except -1 nogil
+    cdef int retreat(self) except -1 nogil
+    cdef double escape(self) noexcept nogil
+
+    cdef int smooth(self, double softness) except -1 nogil
+    cdef int sharpen(self) except -1 nogil
+
+    cdef int couple(self, double* change) except -1 nogil
+    cdef double evaluate(self) except? -1 nogil
     cdef int over_blocks(self, Body body, double work, double* totals) except -1 nogil
-    cdef int64_t score_block(self, int64_t first, double* scores) noexcept nogil
-    cdef void expand_block(self, int64_t first, double* sums) noexcept nogil
-    cdef void centre_block(self, int64_t first) noexcept nogil
-    cdef double conjugate_block(self, int64_t first) noexcept nogil
+    cdef void write_scores(self, int64_t first, int64_t size, int64_t k, double* scores) noexcept nogil
+    cdef void expand_block(self, int64_t first, int64_t size, double* sums) noexcept nogil
+    cdef void centre_block(self, int64_t first, int64_t size) noexcept nogil
+    cdef double gap_block(self, int64_t first, int64_t size) noexcept nogil

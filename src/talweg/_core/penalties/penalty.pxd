@@ -1,11 +1,16 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.runtime.buffers cimport Indices
 
 
-cdef struct Piece:
-    # Where a penalty is a quadratic around a coefficient, from `low` to `high`. At a kink the two are equal.
-    double slope, curvature, low, high
+cdef struct Part:
+    # Some of the coefficients. Arrays that come with it have an entry for each.
+    int64_t size
+    const int32_t* columns  # NULL for the first `size`
+
+
+cdef inline int64_t column_of(Part part, int64_t k) noexcept nogil:
+    return part.columns[k] if part.columns else k
 
 
 cdef class Penalty:
@@ -13,14 +18,32 @@ cdef class Penalty:
     cdef int prox(self, int64_t size, double step, double* x) except -1 nogil
 
 
-cdef class SeparablePenalty(Penalty):
-    cdef double strength
-    cdef bint is_smooth, is_strongly_convex
+cdef class ModelPenalty(Penalty):
+    cdef readonly double strength
+    cdef readonly bint has_dual, has_free_columns
+    cdef bint is_separable  # an ElasticNet if so, and otherwise a BlockPenalty
+    cdef bint is_smooth, is_strongly_convex, is_bounded
+    cdef bint moves_everything  # so that no column can be left out
 
-    cdef double change(self, int64_t j, double coef, double step) noexcept nogil
-    cdef double minimizer(self, int64_t j, double coef, double gradient, double curvature) noexcept nogil
-    cdef Piece piece(self, int64_t j, double coef) noexcept nogil
-    cdef double violation(self, int64_t j, double coef, double gradient) noexcept nogil
-    cdef double pressure(self, int64_t j, double gradient) noexcept nogil
-    cdef double gap(self, int64_t j, double coef, double gradient) noexcept nogil
+    cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil
+    cdef int pressures(self, Part part, const double* coef, const double* gradient, double* out) except -1 nogil
+    cdef int violations(self, Part part, const double* coef, const double* gradient, double* out) except -1 nogil
+    cdef double total_gap(self, Part part, const double* coef, const double* gradient, double scale) noexcept nogil
     cdef int screen(self, int64_t count, const double* gradient, double least, Indices found) except -1 nogil
+    cdef bint is_free(self, int64_t j) noexcept nogil
+    cdef void confine(self, Part part, double* coef) noexcept nogil
+    cdef void linearise(self, Part part, const double* coef) noexcept nogil
+
+
+cdef class BlockPenalty(ModelPenalty):
+    cdef int64_t blocks
+
+    cdef int64_t block_of(self, int64_t j) noexcept nogil
+    cdef void adapt_metric(self, Part block, double* metric) noexcept nogil
+    cdef int block_prox(self, Part block, const double* metric, double* x) except -1 nogil
+
+
+cdef inline const double* first_of(const double[::1] array):
+    if array is None:
+        return NULL
+    return &array[0]

@@ -1,8 +1,30 @@
+from collections.abc import Callable
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-class Penalty: ...
-class SeparablePenalty(Penalty): ...
+_Vector = NDArray[np.float64]
 
-class ElasticNet(SeparablePenalty):
-    def __init__(self, l1: float, l2: float, units: NDArray[np.float64] | None = None) -> None: ...
+class Penalty:
+    def evaluate(self, x: _Vector) -> float: ...
+    def apply_prox(self, x: _Vector, step: float) -> None: ...
+
+class ModelPenalty(Penalty):
+    strength: float
+    has_dual: bool
+    has_free_columns: bool
+    def free_columns(self, size: int) -> NDArray[np.bool_]: ...
+    def largest_pressure(self, coef: _Vector, gradient: _Vector) -> float: ...
+
+class BlockPenalty(ModelPenalty): ...
+
+class PythonPenalty(BlockPenalty):
+    def __init__(
+        self,
+        value: Callable[[_Vector], float],
+        prox: Callable[[_Vector, float], ArrayLike],
+        size: int,
+        scale: float = 1,
+        ridge: float = 0,
+        units: _Vector | None = None,
+    ) -> None: ...

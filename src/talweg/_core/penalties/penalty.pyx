@@ -1,15 +1,16 @@
-"""Penalties that are a sum over the coefficients, and zero at zero.
+"""What the solvers ask of a penalty, and the adapter for one written in Python."""
 
-Methods take the coefficient's column j and, where it matters, the gradient of the loss in that coefficient.
-"""
+import numpy as np
 
-cimport cython
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY
 
-cdef double HUGE = 1e300  # pins a coefficient to zero as infinity would, but times zero is zero
+from talweg._core.runtime.buffers cimport Doubles
+from talweg._core.runtime.native cimport allocate, release
 
 
 cdef class Penalty:
+    """All that a proximal method needs. A constraint is a penalty whose prox is a projection."""
+
     cdef double value(self, int64_t size, const double* x) except? -1 nogil:
         return 0
 
@@ -17,93 +18,162 @@ cdef class Penalty:
         """Replace x with the z that minimises |z - x|² / (2 step) + penalty(z)."""
         return 0
 
+    def evaluate(self, const double[::1] x):
+        """x has the size that the penalty was compiled for, here and in `apply_prox`."""
+        cdef double value
+        with nogil:
+            value = self.value(x.shape[0], &x[0])
+        return value
 
-cdef class SeparablePenalty(Penalty):
-    cdef double change(self, int64_t j, double coef, double step) noexcept nogil:
-        """penalty(coef + step) - penalty(coef), accurate however small the step."""
+    def apply_prox(self, double[::1] x, double step):
+        with nogil:
+            self.prox(x.shape[0], step, &x[0])
 
-    cdef double minimizer(self, int64_t j, double coef, double gradient, double curvature) noexcept nogil:
-        """The coefficient that minimises the penalty plus a quadratic with this gradient and curvature at `coef`."""
 
-    cdef Piece piece(self, int64_t j, double coef) noexcept nogil:
-        """The quadratic piece that holds the coefficient."""
+cdef class ModelPenalty(Penalty):
+    """What the engine for linear models needs besides. `gradient` is always the risk's.
 
-    cdef double violation(self, int64_t j, double coef, double gradient) noexcept nogil:
-        """The gradient plus the subgradient of the penalty that cancels most of it: 0 at an optimum."""
+    Coefficients outside a part are zero. A free column has no penalty, though it may have limits. A bounded penalty
+    cannot keep coefficients from growing for ever.
+    """
 
-    cdef double pressure(self, int64_t j, double gradient) noexcept nogil:
-        """The gradient in units of the largest that leaves the coefficient at zero."""
+    cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil:
+        """penalty(coef + length step) - penalty(coef), accurate however small the step. NULL stands for zeros."""
+        return 0
 
-    cdef double gap(self, int64_t j, double coef, double gradient) noexcept nogil:
-        """penalty(coef) + penalty*(-gradient) + coef gradient. Unless strongly convex, for a pressure of 1 at most."""
+    cdef int pressures(self, Part part, const double* coef, const double* gradient, double* out) except -1 nogil:
+        """Each gradient in units of the largest that leaves its coefficient at zero; 0 if a limit holds it."""
+        cdef int64_t k
+        for k in range(part.size):
+            out[k] = INFINITY
+        return 0
+
+    cdef int violations(self, Part part, const double* coef, const double* gradient, double* out) except -1 nogil:
+        """The gradient plus the subgradient of the penalty that cancels most of it: zeros at an optimum."""
+        return 0
+
+    cdef double total_gap(self, Part part, const double* coef, const double* gradient, double scale) noexcept nogil:
+        """penalty(coef) + penalty*(-g) + coef · g at g = scale gradient, whose pressures are 1 at most.
+
+        A strongly convex penalty takes any g.
+        """
+        return INFINITY
 
     cdef int screen(self, int64_t count, const double* gradient, double least, Indices found) except -1 nogil:
-        """Append the columns whose pressure is above `least`."""
+        """Append at least those of all the columns whose pressure at zero is above `least`."""
+        cdef double* pressures = <double*>allocate(count * sizeof(double))
         cdef int64_t j
-        for j in range(count):
-            if not self.pressure(j, gradient[j]) <= least:
-                found.append(j)
+        try:
+            self.pressures(Part(count, NULL), NULL, gradient, pressures)
+            for j in range(count):
+                if not pressures[j] <= least:
+                    found.append(j)
+        finally:
+            release(pressures)
+        return 0
+
+    cdef bint is_free(self, int64_t j) noexcept nogil:
+        return False
+
+    cdef void confine(self, Part part, double* coef) noexcept nogil:
+        """Put coefficients that rounding left beside a limit onto it."""
+
+    cdef void linearise(self, Part part, const double* coef) noexcept nogil:
+        """Stand for the convex penalty that touches this one from above at these coefficients."""
+
+    def free_columns(self, int64_t size):
+        return np.fromiter((self.is_free(j) for j in range(size)), bool, size)
+
+    def largest_pressure(self, const double[::1] coef, const double[::1] gradient):
+        """Over the columns that are not free."""
+        cdef int64_t j, size = gradient.shape[0]
+        cdef double largest = 0
+        cdef Doubles pressures = Doubles()
+        with nogil:
+            pressures.reset(size)
+            self.pressures(Part(size, NULL), &coef[0], &gradient[0], pressures.data)
+            for j in range(size):
+                if not pressures.data[j] <= largest and not self.is_free(j):
+                    largest = pressures.data[j]
+        return largest
+
+
+cdef class BlockPenalty(ModelPenalty):
+    """A sum over blocks of coefficients that must move together."""
+
+    cdef int64_t block_of(self, int64_t j) noexcept nogil:
+        return 0
+
+    cdef void adapt_metric(self, Part block, double* metric) noexcept nogil:
+        """Raise a diagonal metric to one that `block_prox` can take."""
+
+    cdef int block_prox(self, Part block, const double* metric, double* x) except -1 nogil:
+        """Replace x with the z that minimises sum(metric (z - x)²) / 2 + penalty(z)."""
         return 0
 
 
-@cython.final
-cdef class ElasticNet(SeparablePenalty):
-    """l1 |u w| + l2 (u w)² / 2, where u is 1 or the column's entry in `units`."""
+cdef class PythonPenalty(BlockPenalty):
+    """scale value(v) + ridge |v|² / 2 at v = units x, for Python functions value(v) and prox(v, step)."""
 
-    cdef double l1, l2
-    cdef const double* units
-    cdef object owner
+    cdef object value_of, prox_of, units
+    cdef const double* unit
+    cdef double scale, ridge
 
-    def __init__(self, double l1, double l2, const double[::1] units=None):
-        self.l1, self.l2, self.strength = l1, l2, l1 + l2
-        self.is_smooth, self.is_strongly_convex = l1 == 0, l2 > 0
-        if units is not None:
-            self.owner, self.units = units, &units[0]
+    def __init__(self, value, prox, int64_t size, double scale=1, double ridge=0, units=None):
+        self.value_of, self.prox_of, self.scale, self.ridge = value, prox, scale, ridge
+        self.units = np.ones(size) if units is None else units
+        self.unit = first_of(self.units)
+        self.strength, self.moves_everything, self.blocks = scale + ridge, True, 1
 
-    cdef inline double l1_of(self, int64_t j) noexcept nogil:
-        return min(self.l1 * self.units[j], HUGE) if self.units else self.l1
+    cdef double value(self, int64_t size, const double* x) except? -1 nogil:
+        with gil:
+            return self.at(self.spread(Part(size, NULL), x))
 
-    cdef inline double l2_of(self, int64_t j) noexcept nogil:
-        return min(self.l2 * self.units[j] * self.units[j], HUGE) if self.units else self.l2
+    cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
+        with gil:
+            return self.apply(Part(size, NULL), step, x)
 
-    cdef double change(self, int64_t j, double coef, double step) noexcept nogil:
-        cdef double sign = copysign(1, coef)
-        cdef double growth = sign * step if sign * (coef + step) >= 0 else fabs(coef + step) - fabs(coef)
-        return self.l1_of(j) * growth + self.l2_of(j) * step * (coef + step / 2)
+    cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil:
+        with gil:
+            old = self.spread(part, coef)
+            return self.at(old + length * self.spread(part, step)) - (self.at(old) if coef else 0)
 
-    cdef double minimizer(self, int64_t j, double coef, double gradient, double curvature) noexcept nogil:
-        cdef double pull = curvature * coef - gradient, excess = fabs(pull) - self.l1_of(j)
-        return copysign(excess, pull) / (curvature + self.l2_of(j)) if excess > 0 else 0
+    cdef void adapt_metric(self, Part block, double* metric) noexcept nogil:
+        # The user's prox takes one step for all of v.
+        cdef int64_t k
+        cdef double unit, largest = 1e-300
+        for k in range(block.size):
+            unit = self.unit[column_of(block, k)]
+            largest = max(largest, metric[k] / unit / unit)
+        for k in range(block.size):
+            unit = self.unit[column_of(block, k)]
+            metric[k] = largest * unit * unit
 
-    cdef Piece piece(self, int64_t j, double coef) noexcept nogil:
-        cdef double l1 = self.l1_of(j), l2 = self.l2_of(j)
-        return Piece(
-            copysign(l1, coef) + l2 * coef,
-            l2,
-            -INFINITY if coef < 0 or l1 == 0 else 0,
-            INFINITY if coef > 0 or l1 == 0 else 0,
-        )
+    cdef int block_prox(self, Part block, const double* metric, double* x) except -1 nogil:
+        cdef double unit = self.unit[column_of(block, 0)]
+        with gil:
+            return self.apply(block, unit / metric[0] * unit, x)
 
-    cdef double violation(self, int64_t j, double coef, double gradient) noexcept nogil:
-        if coef == 0:
-            return copysign(max(fabs(gradient) - self.l1_of(j), 0.0), gradient)
-        return gradient + self.piece(j, coef).slope
+    cdef object spread(self, Part part, const double* x):
+        """A new array v, with every coefficient."""
+        cdef int64_t k
+        result = np.zeros(len(self.units))
+        cdef double[::1] v = result
+        for k in range(part.size if x else 0):
+            v[column_of(part, k)] = x[k] * self.unit[column_of(part, k)]
+        return result
 
-    cdef double pressure(self, int64_t j, double gradient) noexcept nogil:
-        return fabs(gradient) / self.l1_of(j) if gradient != 0 else 0
+    cdef double at(self, v) except? -1:
+        cdef double ridge = self.ridge * (v @ v) / 2 if self.ridge else 0
+        return ridge + self.scale * float(self.value_of(v))
 
-    cdef double gap(self, int64_t j, double coef, double gradient) noexcept nogil:
-        # Written as terms that are never negative, so that nothing cancels.
-        cdef double l1 = self.l1_of(j), l2 = self.l2_of(j), held = min(max(gradient, -l1), l1)
-        cdef double rest = gradient - held + l2 * coef
-        return fabs(coef) * (l1 + copysign(1, coef) * held) + (rest / l2 * rest / 2 if l2 > 0 else 0)
-
-    cdef int screen(self, int64_t count, const double* gradient, double least, Indices found) except -1 nogil:
-        cdef int64_t j
-        cdef double threshold = least * self.l1
-        if self.units:
-            return SeparablePenalty.screen(self, count, gradient, least, found)
-        for j in range(count):
-            if not fabs(gradient[j]) <= threshold:
-                found.append(j)
+    cdef int apply(self, Part part, double step, double* x) except -1:
+        cdef int64_t k
+        cdef double shrink = 1 / (1 + step * self.ridge)
+        result = np.asarray(self.prox_of(shrink * self.spread(part, x), shrink * step * self.scale), dtype=float)
+        if result.size != len(self.units):
+            raise ValueError(f"prox must return {len(self.units)} numbers, as it was given, not shape {result.shape}")
+        cdef const double[::1] v = result.ravel()
+        for k in range(part.size):
+            x[k] = v[column_of(part, k)] / self.unit[column_of(part, k)]
         return 0

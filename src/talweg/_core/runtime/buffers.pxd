@@ -27,6 +27,7 @@ cdef class Indices(Buffer):
     cdef int32_t* data
 
     cdef int append(self, int32_t value) except -1 nogil
+    cdef int sort_by(self, const int32_t* keys, int64_t key_count) except -1 nogil
 
 
 @cython.final

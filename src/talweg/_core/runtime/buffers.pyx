@@ -89,6 +89,23 @@ cdef class Indices(Buffer):
         self.data[self.size - 1] = value
         return 0
 
+    cdef int sort_by(self, const int32_t* keys, int64_t key_count) except -1 nogil:
+        """A stable counting sort, by a key from 0 to `key_count` - 1 for each item."""
+        cdef int32_t* items = <int32_t*>allocate((self.size + key_count + 1) * sizeof(int32_t))
+        cdef int32_t* starts = items + self.size
+        cdef int64_t i
+        memset(starts, 0, (key_count + 1) * sizeof(int32_t))
+        for i in range(self.size):
+            items[i] = self.data[i]
+            starts[keys[i] + 1] += 1
+        for i in range(key_count):
+            starts[i + 1] += starts[i]
+        for i in range(self.size):
+            self.data[starts[keys[i]]] = items[i]
+            starts[keys[i]] += 1
+        release(items)
+        return 0
+
 
 @cython.final
 cdef class Offsets(Buffer):

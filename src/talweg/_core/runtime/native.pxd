@@ -56,6 +56,10 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct LineKernels "tw_line_kernels":
         double (*dot)(const Lines*, int64_t, const double*, const double*) noexcept nogil
         void (*add)(const Lines*, int64_t, double, double*) noexcept nogil
+        void (*add_weighted)(const Lines*, int64_t, double, const double*, double*) noexcept nogil
+        double (*square)(const Lines*, int64_t) noexcept nogil
+        void (*dots_lanes)(const Lines*, int64_t, int64_t, int64_t, const double*, double*) noexcept nogil
+        void (*combine_lanes)(const Lines*, int64_t, int64_t, int64_t, const double*, double*) noexcept nogil
         void (*moments)(const Lines*, int64_t, const double*, double*, double*) noexcept nogil
         void (*dots)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
         void (*combine)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
@@ -90,7 +94,16 @@ cdef extern from "kernels.h" nogil:
         const LineKernels* lines[3][3]
         LossKernels squared, logistic, piecewise, poisson, gamma, tweedie
         ActivationKernels sigmoid, tanh, relu
+        double (*softmax_expand)(
+            int64_t, int64_t, int64_t, const double*, const double*, double*, double*, double*, double*
+        ) noexcept nogil
+        double (*softmax_gap)(
+            int64_t, int64_t, const double*, const double*, const double*, const double*, double
+        ) noexcept nogil
+        void (*softmax_weigh)(int64_t, int64_t, const double*, const double*, double*) noexcept nogil
         double (*sum)(int64_t, const double*) noexcept nogil
+        double (*absolute_sum)(int64_t, const double*) noexcept nogil
+        void (*shrink)(int64_t, double, double, double*) noexcept nogil
         double (*largest)(int64_t, const double*) noexcept nogil
         double (*dot)(int64_t, const double*, const double*) noexcept nogil
         double (*weighted_square)(int64_t, const double*, const double*) noexcept nogil

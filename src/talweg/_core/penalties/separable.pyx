@@ -1,0 +1,219 @@
+"""Penalties that are a sum over the coefficients: the elastic net with factors and limits, and MCP and SCAD."""
+
+import numpy as np
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport copysign, fabs
+
+from talweg._core.penalties.penalty cimport Part, column_of, first_of
+from talweg._core.runtime.buffers cimport Indices
+from talweg._core.runtime.native cimport kernels
+
+cdef double HUGE = 1e300  # pins a coefficient to zero as infinity would, but times zero is zero
+
+
+cdef inline double clip(double x, double low, double high) noexcept nogil:
+    return min(max(x, low), high)
+
+
+cdef inline double change(Term term, double coef, double step) noexcept nogil:
+    cdef double sign = copysign(1, coef)
+    cdef double growth = sign * step if sign * (coef + step) >= 0 else fabs(coef + step) - fabs(coef)
+    return term.l1 * growth + term.l2 * step * (coef + step / 2)
+
+
+cdef inline bint is_held(Term term, double coef, double force) noexcept nogil:
+    """Whether a limit stops the coefficient from moving against this gradient."""
+    return coef <= term.lower if force > 0 else coef >= term.upper
+
+
+cdef class ElasticNet(ModelPenalty):
+    """l1 |v| + l2 v² / 2 for each v = unit w, with w between its limits. Each array is optional."""
+
+    def __init__(self, double l1, double l2, l1_factors=None, l2_factors=None, units=None, lower=None, upper=None):
+        self.arrays = l1_factors, l2_factors, units, lower, upper
+        self.l1, self.l2, self.units, self.lower, self.upper = l1, l2, first_of(units), first_of(lower), first_of(upper)
+        self.l1_factors, self.l2_factors = first_of(l1_factors), first_of(l2_factors)
+        self.is_uniform = not (self.l1_factors or self.l2_factors or self.units or self.lower or self.upper)
+        self.is_separable = True
+        self.strength, self.has_dual, self.is_bounded = l1 + l2, l1 + l2 > 0, l1 + l2 == 0
+        self.is_smooth = self.moves_everything = l1 == 0 and not (self.lower or self.upper)
+        no_l1 = l1 == 0 or (l1_factors is not None and l1_factors == 0)
+        no_l2 = l2 == 0 or (l2_factors is not None and l2_factors == 0)
+        self.has_free_columns = (no_l1 and no_l2) if self.is_uniform else np.any(no_l1 & no_l2)
+        self.is_strongly_convex = l2 > 0 and (self.is_uniform or np.all(no_l1 | np.logical_not(no_l2)))
+
+    cdef Term varying_term(self, int64_t j) noexcept nogil:
+        cdef double unit = self.units[j] if self.units else 1
+        cdef double l1 = self.l1 * self.l1_factors[j] if self.l1_factors else self.l1
+        cdef double l2 = self.l2 * self.l2_factors[j] if self.l2_factors else self.l2
+        return Term(
+            clip(l1 * unit, 1 / HUGE, HUGE) if l1 else 0,  # a weight that underflowed would void the certificate
+            clip(l2 * unit * unit, 1 / HUGE, HUGE) if l2 else 0,
+            self.lower[j] if self.lower else -INFINITY,
+            self.upper[j] if self.upper else INFINITY,
+        )
+
+    cdef double minimizer(self, int64_t j, double coef, double gradient, double curvature) noexcept nogil:
+        """The coefficient that minimises the penalty plus a quadratic with this gradient and curvature at `coef`."""
+        cdef Term term = self.term(j)
+        cdef double pull = curvature * coef - gradient, excess = fabs(pull) - term.l1
+        return clip(copysign(excess, pull) / (curvature + term.l2) if excess > 0 else 0, term.lower, term.upper)
+
+    cdef Piece piece(self, int64_t j, double coef) noexcept nogil:
+        cdef Term term = self.term(j)
+        cdef Piece piece = Piece(copysign(term.l1, coef) + term.l2 * coef, term.l2, coef, coef)
+        if term.lower < coef < term.upper:
+            piece.low = term.lower if coef < 0 or term.l1 == 0 else max(term.lower, 0.0)
+            piece.high = term.upper if coef > 0 or term.l1 == 0 else min(term.upper, 0.0)
+        return piece
+
+    cdef double value(self, int64_t size, const double* x) except? -1 nogil:
+        if not self.is_uniform:
+            return self.total_change(Part(size, NULL), NULL, x, 1)
+        return (self.l1 * kernels.absolute_sum(size, x) if self.l1 else 0) + (
+            self.l2 * kernels.dot(size, x, x) / 2 if self.l2 else 0
+        )
+
+    cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
+        cdef int64_t j
+        cdef Term term
+        if self.is_uniform:
+            kernels.shrink(size, step * self.l1, 1 / (1 + step * self.l2), x)
+            return 0
+        for j in range(size):
+            term = self.varying_term(j)
+            x[j] = (x[j] - clip(x[j], -step * term.l1, step * term.l1)) / (1 + step * term.l2)
+            x[j] = clip(x[j], term.lower, term.upper)
+        return 0
+
+    cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil:
+        cdef int64_t k
+        cdef double total = 0
+        for k in range(part.size):
+            if step[k] != 0:
+                total += change(self.term(column_of(part, k)), coef[k] if coef else 0, length * step[k])
+        return total
+
+    cdef int pressures(self, Part part, const double* coef, const double* gradient, double* out) except -1 nogil:
+        cdef int64_t k
+        cdef Term term
+        for k in range(part.size):
+            term = self.term(column_of(part, k))
+            out[k] = 0
+            if gradient[k] != 0 and not is_held(term, coef[k] if coef else 0, gradient[k]):
+                out[k] = fabs(gradient[k]) / term.l1
+        return 0
+
+    cdef int violations(self, Part part, const double* coef, const double* gradient, double* out) except -1 nogil:
+        cdef int64_t k
+        cdef Term term
+        for k in range(part.size):
+            term = self.term(column_of(part, k))
+            if coef[k] == 0:
+                out[k] = gradient[k] - clip(gradient[k], -term.l1, term.l1)
+            else:
+                out[k] = gradient[k] + copysign(term.l1, coef[k]) + term.l2 * coef[k]
+            if is_held(term, coef[k], out[k]):
+                out[k] = 0
+        return 0
+
+    cdef double total_gap(self, Part part, const double* coef, const double* gradient, double scale) noexcept nogil:
+        cdef int64_t k
+        cdef double force, best, total = 0
+        cdef Term term
+        for k in range(part.size):
+            term, force = self.term(column_of(part, k)), scale * gradient[k]
+            if term.l2 > 0:
+                best = (clip(force, -term.l1, term.l1) - force) / term.l2
+            elif fabs(force) > term.l1 and is_held(term, coef[k], force):
+                continue
+            else:
+                best, force = 0, clip(force, -term.l1, term.l1)  # only rounding is clipped
+            best = clip(best, term.lower, term.upper)  # the minimiser of the penalty plus force w
+            total += change(term, best, coef[k] - best) + force * (coef[k] - best)
+        return total
+
+    cdef int screen(self, int64_t count, const double* gradient, double least, Indices found) except -1 nogil:
+        cdef int64_t j
+        cdef double threshold = least * self.l1
+        if not self.is_uniform:
+            return ModelPenalty.screen(self, count, gradient, least, found)
+        for j in range(count):
+            if not fabs(gradient[j]) <= threshold:
+                found.append(j)
+        return 0
+
+    cdef void confine(self, Part part, double* coef) noexcept nogil:
+        cdef int64_t k
+        cdef Term term
+        for k in range(part.size if self.lower or self.upper else 0):
+            term = self.term(column_of(part, k))
+            if coef[k] - term.lower <= 8 * DBL_EPSILON * fabs(coef[k]):
+                coef[k] = term.lower
+            elif term.upper - coef[k] <= 8 * DBL_EPSILON * fabs(coef[k]):
+                coef[k] = term.upper
+
+    cdef bint is_free(self, int64_t j) noexcept nogil:
+        cdef Term term = self.term(j)
+        return term.l1 == 0 and term.l2 == 0
+
+
+cdef class FoldedConcave(ElasticNet):
+    """The l1 part's slope λ holds up to |v| = knee λ, and falls in a line to 0 at gamma λ: MCP at knee 0, SCAD at 1.
+
+    The engine sees a weighted lasso, linearised afresh for each step (Zou and Li 2008).
+    """
+
+    cdef double gamma, knee
+    cdef double[::1] reliefs  # the share of each slope that is gone
+
+    def __init__(self, double gamma, double knee, int64_t size, *elastic_net):
+        ElasticNet.__init__(self, *elastic_net)
+        self.gamma, self.knee, self.reliefs = gamma, knee, np.zeros(size)
+        self.is_uniform, self.has_dual, self.is_bounded = False, False, self.l2 == 0
+
+    cdef Term varying_term(self, int64_t j) noexcept nogil:
+        cdef Term term = ElasticNet.varying_term(self, j)
+        term.l1 *= 1 - self.reliefs[j]
+        return term
+
+    cdef void linearise(self, Part part, const double* coef) noexcept nogil:
+        cdef int64_t j, k
+        cdef double size
+        for k in range(part.size):
+            j = column_of(part, k)
+            if self.slope(j) > 0:
+                size = fabs(coef[k]) * (self.units[j] if self.units else 1) / self.slope(j)
+                self.reliefs[j] = clip((size - self.knee) / (self.gamma - self.knee), 0, 1)
+
+    cdef double value(self, int64_t size, const double* x) except? -1 nogil:
+        cdef int64_t j
+        cdef double total = 0
+        for j in range(size):
+            total += self.height(fabs(x[j]))
+        return total
+
+    cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
+        # The best of each stretch's own minimiser. Like `value`, it is for `minimize`, which passes no arrays.
+        cdef double start = self.knee * self.l1, end = self.gamma * self.l1, width = self.gamma - self.knee
+        cdef double[3] candidates
+        cdef double v, best
+        cdef int64_t j, c
+        for j in range(size):
+            v = fabs(x[j])
+            candidates[0], candidates[2] = clip(v - step * self.l1, 0, start), max(v, end)
+            candidates[1] = clip((v * width - step * end) / (width - step), start, end) if step < width else end
+            best = candidates[0]
+            for c in range(1, 3):
+                if (candidates[c] - v) ** 2 - (best - v) ** 2 < 2 * step * (self.height(best) - self.height(candidates[c])):
+                    best = candidates[c]
+            x[j] = copysign(best, x[j]) if v == v else v
+        return 0
+
+    cdef double slope(self, int64_t j) noexcept nogil:
+        return self.l1 * (self.l1_factors[j] if self.l1_factors else 1)
+
+    cdef double height(self, double size) noexcept nogil:
+        size = min(size, self.gamma * self.l1)
+        return self.l1 * size - max(size - self.knee * self.l1, 0.0) ** 2 / (2 * (self.gamma - self.knee))

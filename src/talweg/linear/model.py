@@ -1,0 +1,58 @@
+"""What a fit produces."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from talweg._checks import Vector
+
+
+class Model(NamedTuple):
+    """Sparse coefficients. That of feature j for class k has the number j × width + k."""
+
+    columns: NDArray[np.int32]  # the numbers of those that are not zero, in order
+    coef: Vector
+    intercept: Vector  # one for each score
+
+    @property
+    def width(self) -> int:
+        return len(self.intercept)
+
+    @classmethod
+    def from_dense(cls, coef: Any, intercept: Any) -> "Model":
+        """From coefficients of shape (features,) or (width, features)."""
+        flat = np.asarray(coef, dtype=np.float64).T.ravel()
+        columns = np.flatnonzero(flat).astype(np.int32)
+        return cls(columns, flat[columns], np.array(intercept, dtype=np.float64, ndmin=1))
+
+    def to_dense(self, n_features: int) -> Vector:
+        """The coefficients, of shape (width, features)."""
+        coef = np.zeros((self.width, n_features))
+        coef[self.columns % self.width, self.columns // self.width] = self.coef
+        return coef
+
+    def of_class(self, k: int) -> "Model":
+        own = self.columns % self.width == k
+        return Model(self.columns[own] // self.width, self.coef[own], self.intercept[k : k + 1])
+
+    @classmethod
+    def from_classes(cls, models: Sequence["Model"]) -> "Model":
+        columns = np.concatenate([model.columns * len(models) + k for k, model in enumerate(models)])
+        order = columns.argsort()
+        coef = np.concatenate([model.coef for model in models])
+        return cls(columns[order], coef[order], np.concatenate([model.intercept for model in models]))
+
+
+class Outcome(NamedTuple):
+    gap: float
+    gap_kind: str  # "duality gap" or "Newton decrement"
+    steps: int
+    trouble: str | None  # "out of steps", "stalled" or "no minimum"
+
+
+class Fit(NamedTuple):
+    alpha: float
+    model: Model
+    outcome: Outcome

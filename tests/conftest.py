@@ -4,6 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(scope="session", autouse=True)
+def serial_blas():
+    """The references make many small products, and BLAS's idle threads would spin against talweg's."""
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 @pytest.fixture

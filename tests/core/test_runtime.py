@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from problems import dense, estimator, text
 from reference import assert_certified
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from talweg import fit_path
 from talweg._core.runtime.native import instruction_sets
@@ -78,7 +78,7 @@ print(time.process_time() - time.thread_time() - others)
 
 @pytest.mark.parametrize("name", instruction_sets())
 def test_instruction_set(run_python, name):
-    run_python("-W", "error", "-c", EVERY_KERNEL, TALWEG_SIMD=name)
+    run_python("-W", "error", "-c", EVERY_KERNEL, TALWEG_SIMD=name, OPENBLAS_NUM_THREADS="1")
 
 
 def test_unknown_instruction_set_is_refused(run_python):
@@ -104,12 +104,12 @@ def test_fits_side_by_side_give_the_serial_results(n_threads):
         loss, l1_ratio, X, y = case
         return estimator(loss, l1_ratio=l1_ratio, n_threads=n_threads).fit(X, y).coef_
 
-    pools = threadpool_info()
-    with ThreadPoolExecutor(2) as executor:
+    with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(2) as executor:
+        pools = threadpool_info()
         together = list(executor.map(fit, cases))
+        assert threadpool_info() == pools
     for coef, case in zip(together, cases, strict=True):
         assert_array_equal(coef, fit(case))
-    assert threadpool_info() == pools
 
 
 def test_gil_is_released():

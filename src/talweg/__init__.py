@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from talweg import calculus, datasets, io, losses, objectives, penalties, plot, solvers
+    from talweg import calculus, constraints, datasets, io, losses, objectives, penalties, plot, solvers
     from talweg.calculus import check_gradient
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
     from talweg.linear.path import Path, fit_path
@@ -16,6 +16,7 @@ __all__ = [
     "Path",
     "calculus",
     "check_gradient",
+    "constraints",
     "datasets",
     "fit_path",
     "io",

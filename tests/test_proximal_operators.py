@@ -1,0 +1,108 @@
+"""The value and proximal operator of each penalty, against a formula in NumPy."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from talweg import penalties
+
+QUICK = settings(max_examples=30, derandomize=True, deadline=None, database=None)
+POINTS = st.lists(st.floats(-9, 9) | st.just(0.0), min_size=6, max_size=6).map(np.array)
+STEPS = st.floats(0.01, 8)
+WEIGHTS = np.array([0, 0.5, 1, 2, 3, 1])
+GROUPS = [[0, 3, 5], [1], [2, 4]]
+
+
+def soft(x, threshold):
+    return np.sign(x) * np.maximum(abs(x) - threshold, 0)
+
+
+def shrink(x, radius):
+    length = np.linalg.norm(x)
+    return x * (1 - radius / length) if length > radius else 0 * x
+
+
+def group_norms(x, radii):
+    return sum(radius * np.linalg.norm(x[group]) for group, radius in zip(GROUPS, radii, strict=True))
+
+
+def shrink_groups(x, radii):
+    z = np.empty(6)
+    for group, radius in zip(GROUPS, radii, strict=True):
+        z[group] = shrink(x[group], radius)
+    return z
+
+
+ROOTS, RADII = np.sqrt([3, 1, 2]), np.array([2, 0, 0.5])
+CONVEX = {
+    "l1": (penalties.L1(0.7), lambda x: 0.7 * abs(x).sum(), lambda x, t: soft(x, 0.7 * t)),
+    "weighted l1": (penalties.L1(2, WEIGHTS), lambda x: 2 * WEIGHTS @ abs(x), lambda x, t: soft(x, 2 * t * WEIGHTS)),
+    "squared l2": (penalties.SquaredL2(3), lambda x: 1.5 * x @ x, lambda x, t: x / (1 + 3 * t)),
+    "elastic net": (
+        penalties.ElasticNet(2, 0.25),
+        lambda x: 0.5 * abs(x).sum() + 0.75 * x @ x,
+        lambda x, t: soft(x, 0.5 * t) / (1 + 1.5 * t),
+    ),
+    "l2 norm": (penalties.L2Norm(2), lambda x: 2 * np.linalg.norm(x), lambda x, t: shrink(x, 2 * t)),
+    "groups": (penalties.GroupLasso(GROUPS), lambda x: group_norms(x, ROOTS), lambda x, t: shrink_groups(x, t * ROOTS)),
+    "labelled groups": (
+        penalties.GroupLasso(list("abcaca"), 0.5, 2 * RADII),
+        lambda x: group_norms(x, RADII),
+        lambda x, t: shrink_groups(x, t * RADII),
+    ),
+    "sparse groups": (
+        penalties.SparseGroupLasso(GROUPS, l1_share=0.25),
+        lambda x: 0.25 * abs(x).sum() + group_norms(x, 0.75 * ROOTS),
+        lambda x, t: shrink_groups(soft(x, 0.25 * t), 0.75 * t * ROOTS),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CONVEX)
+@QUICK
+@given(POINTS, STEPS)
+def test_convex_operators_match_their_formulas(name, x, step):
+    penalty, value, prox = CONVEX[name]
+    x.flags.writeable = False
+    z = penalty.prox(x, step)
+    assert_allclose(penalty.value(x), value(x), atol=1e-13)
+    assert_allclose(z, prox(x, step), atol=1e-12)
+    # (x - z) / step is a subgradient at z.
+    for other in z + np.random.default_rng(0).normal(size=(5, 6)) * [[1e-3], [0.1], [0.1], [1], [1]]:
+        assert value(other) >= value(z) + (x - z) @ (other - z) / step - 1e-10
+    assert_array_equal(penalty.prox(np.asfortranarray(x.reshape(2, 3)), step), z.reshape(2, 3))
+    assert_allclose(penalty.prox(x, 0), x, atol=1e-14)
+
+
+def mcp(x, strength=0.8, gamma=3):
+    size = np.minimum(abs(x), gamma * strength)
+    return strength * size - size**2 / (2 * gamma)
+
+
+def scad(x, strength=0.8, gamma=3.7):
+    size = np.minimum(abs(x), gamma * strength)
+    return strength * size - np.maximum(size - strength, 0) ** 2 / (2 * (gamma - 1))
+
+
+@pytest.mark.parametrize(("penalty", "terms"), [(penalties.MCP(0.8), mcp), (penalties.SCAD(0.8), scad)])
+@QUICK
+@given(POINTS, STEPS)
+def test_concave_operators_beat_a_fine_grid(penalty, terms, x, step):
+    z, grid = penalty.prox(x, step), np.linspace(-9, 9, 3601)[:, None]
+    assert_allclose(penalty.value(x), terms(x).sum(), atol=1e-13)
+    best = ((grid - x) ** 2 / (2 * step) + terms(grid)).min(axis=0)
+    assert ((z - x) ** 2 / (2 * step) + terms(z) <= best + 1e-12).all()
+
+
+@pytest.mark.parametrize("name", CONVEX)
+def test_bad_arguments(name):
+    penalty = CONVEX[name][0]
+    with pytest.raises(ValueError, match="NaN"):
+        penalty.prox(np.full(6, np.nan))
+    with pytest.raises(ValueError, match="step"):
+        penalty.prox(np.ones(6), -1)
+    if "groups" in name or "weighted" in name:
+        with pytest.raises(ValueError, match="6 entries"):
+            penalty.prox(np.ones(7))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from objectives import twins
 from scipy import sparse
 
-from talweg import losses
+from talweg import losses, penalties
 from talweg.objectives import EmpiricalRisk, Hinge, LeastSquares, Logistic, Quadratic, Ridge
 
 
@@ -159,3 +159,18 @@ def test_constants_of_a_large_quadratic_are_safe():
     assert objective.is_convex
     assert 2.5 + spread <= objective.smoothness <= 4.5
     assert 0.49 < objective.strong_convexity <= 2.5 - spread
+
+
+@pytest.mark.parametrize("penalty", [penalties.L1(0.02), penalties.ElasticNet(0.05), penalties.L2Norm(0.05)])
+@pytest.mark.parametrize(("loss", "alpha"), [("squared", 0), ("logistic", 0.1), ("huber", 0.1)])
+def test_the_gap_bounds_the_excess_and_vanishes_at_the_minimum(loss, alpha, penalty):
+    X, y, weights = twins.problem(loss, 50, 4)
+    objective = EmpiricalRisk(X, y, loss, alpha=alpha, sample_weight=weights)
+    step, path = 1 / objective.smoothness, [np.ones(4)]
+    for _ in range(150):
+        path.append(penalty.prox(path[-1] - step * objective.gradient(path[-1]), step))
+    values = [objective(x) + penalty.value(x) for x in path]
+    for x, value in zip(path[:20], values, strict=False):
+        assert objective._gap(x, penalty, 1) >= value - values[-1] - 1e-15
+    assert objective._gap(path[-1], penalty, 1) < 1e-9
+    assert objective._gap(path[-1], penalties.MCP(), 1) is None

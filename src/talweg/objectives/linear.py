@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from talweg._checks import Vector, check_flag, check_vector
 from talweg._core.objectives import linear as compiled
+from talweg._core.penalties.penalty import ModelPenalty
 from talweg._operands import one_for_each
 from talweg._threads import count_threads, serial_blas
 from talweg.objectives.data import ObjectiveOnData
 from talweg.objectives.spectrum import bound_hessian, gram
+from talweg.penalties import CompiledPenalty
 
 MAX_DIRECT_SIDE = 5000
 
@@ -103,10 +105,17 @@ class EmpiricalRisk(ObjectiveOnData):
     def _diagonal(self, threads: int) -> Vector | None:
         curvature = self.loss._compile().max_curvature
         diagonal = self._mean_squares * (curvature if curvature < math.inf else 1)
-        diagonal[: self._X.shape[1]] += self.alpha
+        if self.alpha:
+            # Most of a wide problem's eigenvalues equal alpha, and the true diagonal would pull that cluster apart.
+            # Going half way takes half the iterations on text. A column in huge units is still scaled in full.
+            diagonal = math.sqrt(self.alpha) * np.sqrt(self.alpha + diagonal) + diagonal / 30
         if not 0 < diagonal.max() < math.inf:
             return None
         return np.where(diagonal > 1e-300, diagonal, diagonal.max())
+
+    def _gap(self, x: Vector, penalty: Any, threads: int) -> float | None:
+        dual = penalty._compile(self.size) if isinstance(penalty, CompiledPenalty) else None
+        return self._compile(threads).gap(x.ravel(), dual) if isinstance(dual, ModelPenalty) else None
 
 
 class Ridge(EmpiricalRisk):

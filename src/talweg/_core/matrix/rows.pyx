@@ -112,6 +112,7 @@ cdef class View(Matrix):
     cdef int add_gram(self, const double* weights, int stride, double* out) except -1 nogil:
         """Add Xᵀ diag(weights) X to the lower triangle of `out`, and anything to the upper. Weights have any sign."""
         cdef int64_t i, entry, first = 0
+        cdef double work
         cdef const Lines* X = &self.lines
         cdef Block block = Block(0, 0, NULL, NULL)
         cdef GramUpdate update = GramUpdate(NULL, NULL, out, 0, X.length, stride)
@@ -130,11 +131,8 @@ cdef class View(Matrix):
             for i in range(block.count):
                 self.add_row(first + i, weights[first + i], self.partial_sums.data + i * X.length)
             update.plain, update.weighted, update.count = <double*>block.dense, self.partial_sums.data, block.count
-            run(
-                update_panels,
-                &update,
-                share((X.length + PANEL - 1) // PANEL, blas_work(0.5 * block.count * X.length * X.length), self.threads),
-            )
+            work = blas_work(0.5 * block.count * X.length * X.length)
+            run(update_panels, &update, share((X.length + PANEL - 1) // PANEL, work, self.threads))
             poll()
             first += block.count
         return 0

@@ -7,6 +7,7 @@ from talweg._checks import Vector
 from talweg._core.losses.loss import Loss
 from talweg._core.matrix.matrix import Matrix
 from talweg._core.objectives.objective import Objective
+from talweg._core.penalties.penalty import ModelPenalty
 
 class LinearImage(Objective):
     def constant_product(self, vector: Vector) -> Vector: ...
@@ -28,5 +29,6 @@ class LinearRisk(LinearImage):
         has_intercept: bool,
         threads: int,
     ) -> None: ...
+    def gap(self, x: Vector, penalty: ModelPenalty) -> float | None: ...
 
 def evaluate_batch(objective: Objective, x: Vector, rows: NDArray[np.int64]) -> tuple[float, Vector]: ...

@@ -4,7 +4,7 @@ Each keeps that product at the current point. Along a line it changes linearly, 
 """
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -14,6 +14,7 @@ from talweg._core.losses.loss cimport Loss
 from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.matrix.rows cimport View
 from talweg._core.objectives.objective cimport Objective
+from talweg._core.penalties.penalty cimport ModelPenalty, Part
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport Slice, kernels, poll, run, share
 
@@ -278,6 +279,19 @@ cdef class LinearRisk(LinearImage):
         if not self.advance(step):
             self.value(x)
         return 0
+
+    def gap(self, const double[::1] x, ModelPenalty penalty not None):
+        """The duality gap with the penalty added, or None. The dual point is the slopes, shrunk until feasible."""
+        if not (self.loss.is_native and penalty.has_dual) or penalty.has_free_columns:
+            return None
+        cdef const double[::1] gradient = self.evaluate_at(x)[1]
+        cdef double scale = 1 if penalty.is_strongly_convex else 1 / max(penalty.largest_pressure(x, gradient), 1)
+        cdef double gap = self.loss.formulas.gap(
+            &self.loss.shape, self.n_rows, &self.y[0], &self.weights[0], self.image.data, self.slope.data, scale
+        )
+        gap += (1 - scale) ** 2 * self.l2_term(&x[0])  # which counts as more rows, with the squared loss
+        gap += penalty.total_gap(Part(self.size, NULL), &x[0], &gradient[0], scale)
+        return max(gap, 0.0) if gap < INFINITY else None
 
     cdef int fetch_rows(self) except -1 nogil:
         if self.rows is None:

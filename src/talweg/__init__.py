@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from talweg.calculus import check_gradient
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
     from talweg.linear.path import Path, fit_path
+    from talweg.linear.saving import load
     from talweg.solvers import minimize
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "datasets",
     "fit_path",
     "io",
+    "load",
     "losses",
     "minimize",
     "objectives",
@@ -35,6 +37,7 @@ _HOMES = {
     "Path": "linear.path",
     "check_gradient": "calculus",
     "fit_path": "linear.path",
+    "load": "linear.saving",
     "minimize": "solvers",
 }
 

@@ -1,5 +1,6 @@
 """A progress bar that costs nothing while it is off."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 
@@ -20,6 +21,18 @@ class Progress:
                 ", ".join(f"{name}={value:.6g}" for name, value in figures.items()), refresh=False
             )
             self._bar.update(count)
+
+    def follow(self, count: int) -> Callable[[float], None]:
+        """A function to be told what share is done of a task that is worth the next `count` steps."""
+        done = 0
+
+        def report(share: float) -> None:
+            nonlocal done
+            if (steps := round(share * count) - done) > 0:
+                done += steps
+                self.advance(steps)
+
+        return report
 
     def __enter__(self) -> Self:
         return self

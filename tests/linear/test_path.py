@@ -103,7 +103,7 @@ def test_classes():
 
 
 def test_one_warning_covers_every_alpha_that_stops_short():
-    with pytest.warns(ConvergenceWarning, match="of the 4 alphas") as caught:
+    with pytest.warns(ConvergenceWarning, match="of the 4 fits") as caught:
         path = fit_path(*text("logistic"), loss="logistic", alphas=4, max_iter=1)
     (warning,) = caught
     assert f"affects {np.sum(path.gaps > 1e-6)} of" in str(warning.message)

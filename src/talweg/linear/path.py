@@ -1,17 +1,20 @@
 """Regularisation paths."""
 
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from talweg._checks import Vector, as_array, as_floats, check_count, check_number
+from talweg._checks import Vector, check_flag
+from talweg._progress import Progress
+from talweg.linear.estimators import LinearClassifier, LinearRegressor
 from talweg.linear.fitting import Fractions, fit_alphas, warn_of_trouble
-from talweg.linear.problem import check_problem
-from talweg.linear.settings import check_settings
+from talweg.linear.frames import Encoding
+from talweg.linear.inputs import PerFeature, check_alphas, prepare
+from talweg.linear.model import Fit
+from talweg.linear.problem import Problem
 from talweg.losses import Loss
 from talweg.penalties import Penalty
 
@@ -32,6 +35,8 @@ class Path:
         Of two, a positive score predicts the second.
     n_passes : float
         How many times over the engine read X.
+    coef_names : ndarray, or None unless X was a data frame
+        The name of each feature.
     """
 
     alphas: Vector
@@ -41,6 +46,28 @@ class Path:
     gap_kinds: list[str]
     classes: NDArray[Any] | None
     n_passes: float
+    loss: Loss
+    has_offset: bool
+    encoding: Encoding | None = field(repr=False)
+
+    @property
+    def coef_names(self) -> NDArray[np.object_] | None:
+        return None if self.encoding is None else self.encoding.feature_names
+
+    def model(self, index: int) -> LinearRegressor | LinearClassifier:
+        """The point with this index as a fitted estimator, which can predict, tabulate itself and be saved.
+
+        Of its parameters, only the loss and alpha are those of the path.
+        """
+        index = range(len(self.alphas))[index]
+        alpha, intercept = float(self.alphas[index]), np.array(self.intercepts[index], ndmin=1)
+        model = (LinearRegressor if self.classes is None else LinearClassifier)(self.loss, alpha=alpha)
+        coef = self.coefs[[index]].toarray().reshape(len(intercept), -1)
+        model._keep(
+            coef, intercept, loss=self.loss, classes=self.classes, encoding=self.encoding, has_offset=self.has_offset
+        )
+        model.alpha_, model.gap_, model.gap_kind_ = alpha, float(self.gaps[index]), self.gap_kinds[index]
+        return model
 
 
 def fit_path(
@@ -55,14 +82,15 @@ def fit_path(
     sample_weight: ArrayLike | None = None,
     class_weight: Any = None,
     offset: ArrayLike | None = None,
-    penalty_factor: ArrayLike | None = None,
-    lower: ArrayLike | None = None,
-    upper: ArrayLike | None = None,
+    penalty_factor: PerFeature = None,
+    lower: PerFeature = None,
+    upper: PerFeature = None,
     standardize: bool = False,
     fit_intercept: bool = True,
     tol: float = 1e-6,
     max_iter: int = 1000,
     n_threads: int | None = None,
+    progress: bool = False,
 ) -> Path:
     """Fit a linear model for many alphas, each starting from the last and each with its own certificate.
 
@@ -76,33 +104,24 @@ def fit_path(
         variance of X.
     min_ratio : float, optional
         The last alpha over the first, when `alphas` is a count. The default is 1e-2, or 1e-7 with ``l1_ratio=0``.
+    progress : bool
+        Whether to show a progress bar, on standard error.
     """
-    settings = check_settings(
-        loss=loss,
-        penalty=penalty,
-        l1_ratio=l1_ratio,
-        penalty_factor=penalty_factor,
-        lower=lower,
-        upper=upper,
-        standardize=standardize,
-        fit_intercept=fit_intercept,
-        tol=tol,
-        max_iter=max_iter,
-        n_threads=n_threads,
-    )
-    problem = check_problem(X, y, settings, sample_weight, offset, class_weight)
-    if isinstance(alphas, Integral):
-        if min_ratio is None:
-            min_ratio = 1e-7 if settings.is_ridge else 1e-2
-        grid = np.geomspace(1, check_number(min_ratio, "min_ratio", 1e-300, 1), check_count(alphas, "alphas"))
-        fits, passes = fit_alphas(problem, Fractions(grid))
-    else:
-        values = _check_alphas(alphas)
-        order = np.argsort(-values, kind="stable")
-        fits, passes = fit_alphas(problem, values[order])
-        fits = [fits[rank] for rank in order.argsort()]
-    warn_of_trouble(fits, settings)
+    problem, encoding = prepare(locals(), X, y, sample_weight, offset)
+    grid = check_alphas(alphas, min_ratio, problem.settings)
+    count = len(grid.values if isinstance(grid, Fractions) else grid)
+    with Progress("path", count, "alpha", check_flag(progress, "progress")) as bar:
+        if isinstance(grid, Fractions):
+            fits, passes = fit_alphas(problem, grid, on_progress=bar.follow(count))
+        else:
+            order = np.argsort(-grid, kind="stable")
+            fits, passes = fit_alphas(problem, grid[order], on_progress=bar.follow(count))
+            fits = [fits[rank] for rank in order.argsort()]
+    warn_of_trouble(fits, problem.settings)
+    return _gather(fits, passes, problem, encoding)
 
+
+def _gather(fits: list[Fit], passes: float, problem: Problem, encoding: Encoding | None) -> Path:
     numbers, values, intercepts = zip(*(fit.model for fit in fits), strict=True)
     features, classes = np.divmod(np.concatenate(numbers), problem.width)
     parts = np.concatenate(values), classes * problem.n_features + features, np.cumsum([0, *map(len, values)])
@@ -116,13 +135,7 @@ def fit_path(
         [fit.outcome.gap_kind for fit in fits],
         problem.classes,
         passes,
+        problem.settings.loss,
+        problem.offset is not None,
+        encoding,
     )
-
-
-def _check_alphas(alphas: Any) -> Vector:
-    values = as_floats(as_array(alphas, "alphas"), "alphas")
-    if values.ndim != 1 or not len(values):
-        raise ValueError(f"alphas must be a count or a non-empty list of values, not {alphas!r}")
-    for extreme in (values.min(), values.max()):
-        check_number(float(extreme), "Each of the alphas")
-    return values

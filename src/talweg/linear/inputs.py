@@ -1,0 +1,63 @@
+"""From what a user passes, data frames included, to a checked problem and its alphas."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from talweg._checks import Vector, as_array, as_floats, check_count, check_number
+from talweg.linear.fitting import Fractions
+from talweg.linear.frames import Encoding, encode
+from talweg.linear.problem import Problem, check_problem
+from talweg.linear.settings import Settings, check_settings
+
+PerFeature = ArrayLike | Mapping[Any, float] | None
+
+_DEFAULTS: dict[str, Any] = {
+    "loss": "squared",
+    "penalty": "l1",
+    "l1_ratio": 1.0,
+    "penalty_factor": None,
+    "lower": None,
+    "upper": None,
+    "standardize": False,
+    "fit_intercept": True,
+    "tol": 1e-6,
+    "max_iter": 1000,
+    "n_threads": None,
+}
+_NEUTRAL = {"penalty_factor": 1.0, "lower": -np.inf, "upper": np.inf}  # for a feature that a dictionary leaves out
+
+
+def prepare(
+    parameters: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+) -> tuple[Problem, Encoding | None]:
+    """The parameters have `LinearClassifier`'s names. Others are ignored, and missing ones take their defaults."""
+    options = {name: parameters.get(name, default) for name, default in _DEFAULTS.items()}
+    X, encoding = encode(X)
+    for name, neutral in _NEUTRAL.items():
+        if encoding is not None:
+            options[name] = encoding.for_each_feature(options[name], name, neutral)
+        elif isinstance(options[name], Mapping):
+            raise ValueError(f"{name} can be given by name only if X is a data frame; give one for each feature")
+    if encoding is not None:
+        options["penalty"] = encoding.spread_penalty(options["penalty"])
+    settings = check_settings(**options)
+    return check_problem(X, y, settings, sample_weight, offset, parameters.get("class_weight")), encoding
+
+
+def check_alphas(alphas: Any, min_ratio: Any, settings: Settings) -> Vector | Fractions:
+    """A count becomes a falling grid. Values keep their order."""
+    if isinstance(alphas, Integral):
+        if min_ratio is None:
+            min_ratio = 1e-7 if settings.is_ridge else 1e-2
+        last = check_number(min_ratio, "min_ratio", 1e-300, 1)
+        return Fractions(np.geomspace(1, last, check_count(alphas, "alphas")))
+    values = as_floats(as_array(alphas, "alphas"), "alphas")
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"alphas must be a count or a non-empty list of values, not {alphas!r}")
+    for extreme in (values.min(), values.max()):
+        check_number(float(extreme), "Each of the alphas")
+    return values

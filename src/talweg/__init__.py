@@ -6,15 +6,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from talweg import calculus, constraints, datasets, io, losses, objectives, penalties, plot, solvers
     from talweg.calculus import check_gradient
+    from talweg.linear.cv_estimators import LinearClassifierCV, LinearRegressorCV
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
+    from talweg.linear.familiar.classification import LinearSVC, LogisticRegression, LogisticRegressionCV
+    from talweg.linear.familiar.regression import ElasticNet, ElasticNetCV, Lasso, LassoCV, Ridge
     from talweg.linear.path import Path, fit_path
     from talweg.linear.saving import load
     from talweg.solvers import minimize
 
 __all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
     "LinearClassifier",
+    "LinearClassifierCV",
     "LinearRegressor",
+    "LinearRegressorCV",
+    "LinearSVC",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "Path",
+    "Ridge",
     "calculus",
     "check_gradient",
     "constraints",
@@ -32,9 +45,19 @@ __all__ = [
 
 # Each name is imported on first use, so that nobody waits for a dependency that they do not need.
 _HOMES = {
+    "ElasticNet": "linear.familiar.regression",
+    "ElasticNetCV": "linear.familiar.regression",
+    "Lasso": "linear.familiar.regression",
+    "LassoCV": "linear.familiar.regression",
     "LinearClassifier": "linear.estimators",
+    "LinearClassifierCV": "linear.cv_estimators",
     "LinearRegressor": "linear.estimators",
+    "LinearRegressorCV": "linear.cv_estimators",
+    "LinearSVC": "linear.familiar.classification",
+    "LogisticRegression": "linear.familiar.classification",
+    "LogisticRegressionCV": "linear.familiar.classification",
     "Path": "linear.path",
+    "Ridge": "linear.familiar.regression",
     "check_gradient": "calculus",
     "fit_path": "linear.path",
     "load": "linear.saving",

@@ -19,7 +19,8 @@ from talweg._checks import Vector
 from talweg._design import check_design
 from talweg._threads import count_threads
 from talweg.linear import frames, saving
-from talweg.linear.problem import check_offset
+from talweg.linear.model import Model
+from talweg.linear.problem import Problem, check_offset
 from talweg.linear.table import Table, tabulate
 from talweg.losses import Logistic, Loss
 
@@ -51,6 +52,14 @@ class LinearModel(BaseEstimator):
             self.feature_names_in_ = np.array(encoding.columns, dtype=object)
         else:
             self.__dict__.pop("feature_names_in_", None)
+
+    def _keep_model(self, model: Model, problem: Problem, encoding: frames.Encoding | None) -> None:
+        coef = np.zeros((problem.n_features, model.width))
+        coef.ravel()[model.columns] = model.coef
+        loss, has_offset = problem.settings.loss, problem.offset is not None
+        self._keep(
+            coef.T, model.intercept, loss=loss, classes=problem.classes, encoding=encoding, has_offset=has_offset
+        )
 
     def _features(self, X: Any) -> Any:
         """New rows, encoded as those of the fit were. The result still needs `check_design`."""

@@ -74,6 +74,12 @@ _SHARED_DOC = """
 class CertifiedModel(LinearModel):
     """An estimator that the engine fits."""
 
+    n_iter_: Any
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Given the `locals()` of `__init__`, whose signature scikit-learn needs spelt out."""
+        self.__dict__.update(item for item in arguments.items() if item[0] != "self")
+
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, **overrides: Any
     ) -> tuple[Problem, Encoding | None]:
@@ -85,27 +91,19 @@ class CertifiedModel(LinearModel):
             raise ValueError(f"loss={self.loss!r} belongs to {other}, not {type(self).__name__}")
         return prepare({**vars(self), **overrides}, X, y, sample_weight, offset)
 
-    def _start(self, problem: Problem) -> Model | None:
+    def _start(self, problem: Problem, width: int) -> Model | None:
+        """The last fit, if a warm start is asked for and it has this many rows of coefficients."""
         if not (check_flag(getattr(self, "warm_start", False), "warm_start") and hasattr(self, "coef_")):
             return None
-        width, n_features = (coef := self._dense_coef()).shape
+        n_features = (coef := self._dense_coef()).shape[1]
         if n_features != problem.n_features:
             raise ValueError(
                 f"warm_start needs the {n_features} features of the last fit, but X has {problem.n_features}"
             )
-        return Model.from_dense(coef, self.intercept_) if width == problem.width else None
+        return Model.from_dense(coef, self.intercept_) if len(coef) == width else None
 
     def _keep_fit(self, fit: Fit, problem: Problem, encoding: Encoding | None) -> None:
-        coef = np.zeros((problem.n_features, problem.width))
-        coef.ravel()[fit.model.columns] = fit.model.coef
-        self._keep(
-            coef.T,
-            fit.model.intercept,
-            loss=problem.settings.loss,
-            classes=problem.classes,
-            encoding=encoding,
-            has_offset=problem.offset is not None,
-        )
+        self._keep_model(fit.model, problem, encoding)
         self.gap_, self.gap_kind_, self.n_iter_ = fit.outcome.gap, fit.outcome.gap_kind, fit.outcome.steps
 
 
@@ -128,20 +126,7 @@ class _SingleFit(CertifiedModel):
         handle_unknown: str = "error",
         n_threads: int | None = None,
     ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.penalty_factor = penalty_factor
-        self.lower = lower
-        self.upper = upper
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.handle_unknown = handle_unknown
-        self.n_threads = n_threads
+        self._store_parameters(locals())
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
@@ -151,7 +136,7 @@ class _SingleFit(CertifiedModel):
         A row's weight counts as that many copies of it. The offset is added to its score, here and in predictions.
         """
         problem, encoding = self._prepare(X, y, sample_weight, offset)
-        (fit,), passes = fit_alphas(problem, self._alphas(problem), self._start(problem))
+        (fit,), passes = fit_alphas(problem, self._alphas(problem), self._start(problem, problem.width))
         warn_of_trouble([fit], problem.settings)
         self._keep_fit(fit, problem, encoding)
         self.alpha_, self.n_passes_ = fit.alpha, passes
@@ -189,20 +174,4 @@ class LinearClassifier(Classifier, _SingleFit):
         n_threads: int | None = None,
         class_weight: Any = None,
     ) -> None:
-        self.class_weight = class_weight
-        super().__init__(
-            loss,
-            alpha=alpha,
-            penalty=penalty,
-            l1_ratio=l1_ratio,
-            penalty_factor=penalty_factor,
-            lower=lower,
-            upper=upper,
-            standardize=standardize,
-            fit_intercept=fit_intercept,
-            tol=tol,
-            max_iter=max_iter,
-            warm_start=warm_start,
-            handle_unknown=handle_unknown,
-            n_threads=n_threads,
-        )
+        self._store_parameters(locals())

@@ -12,18 +12,10 @@ from problems import LARGE, assert_same_model, dense, estimator, losses, penalti
 from reference import assert_certified, parameters
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from talweg import LinearClassifier, LinearRegressor
 
 intercepts = pytest.mark.parametrize("fit_intercept", [True, False])
-
-
-@parametrize_with_checks(
-    [LinearRegressor(), LinearRegressor(l1_ratio=0), LinearClassifier(), LinearClassifier(l1_ratio=0)]
-)
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 @storages

@@ -26,6 +26,10 @@ from talweg.linear.frames import Encoding, by_name
 
 FORMAT, VERSION = "talweg-model", 1
 
+_NEEDED_TO_PREDICT = ("coef_", "intercept_", "loss_", "has_offset_", "encoding_")
+# What zipfile, NumPy and json raise on damaged contents, and `_build` on a damaged header.
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, AttributeError
+
 
 @dataclass(frozen=True)
 class Unsaved:
@@ -66,7 +70,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                     raise ValueError(f"its format is {header['format']!r}")
                 if header["version"] == VERSION:
                     return _build(header, archive)
-        except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, AttributeError, ValueError) as error:
+        except (ValueError, *_DAMAGE) as error:
             raise ValueError(f"{os.fspath(path)} is not a saved talweg model, or is damaged: {error}") from error
     raise ValueError(
         f"{os.fspath(path)} has version {header['version']!r} of the format, but this talweg reads version {VERSION}; "
@@ -83,6 +87,8 @@ def _build(header: dict[str, Any], arrays: Any) -> Any:
         if hasattr(kind, name):
             raise ValueError(f"{name!r} is not a fitted attribute")
         vars(model)[name] = _decode(value, arrays)
+    if missing := [name for name in _NEEDED_TO_PREDICT if name not in header["state"]]:
+        raise ValueError(f"it lacks {missing}")
     if np.size(model.intercept_) not in (1, len(model._dense_coef())):
         raise ValueError("the shapes of coef_ and intercept_ do not match")
     return model

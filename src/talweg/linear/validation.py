@@ -208,7 +208,8 @@ def _split(problem: Problem, X: Any, y: Any, cv: Any, groups: Any) -> Iterator[t
     if groups is not None:
         check_length(groups := as_array(groups, "groups"), "groups", len(problem.y))
     if not (cv is None or isinstance(cv, Integral)):
-        yield from check_cv(cv).split(X, np.ravel(as_array(y, "y")), groups)
+        y = np.ravel(as_array(y, "y"))
+        yield from check_cv(cv).split(X, np.array(y.tolist()) if y.dtype == object else y, groups)
         return
     # Only the rows with weight are dealt out, so that weight 0 is the same as dropping the row.
     rows = np.flatnonzero(problem.weights)

@@ -1,5 +1,6 @@
 """Plots. They need matplotlib, which the ``plot`` extra installs."""
 
 from talweg.plot._convergence import convergence
+from talweg.plot._paths import coefficient_path, cross_validation
 
-__all__ = ["convergence"]
+__all__ = ["coefficient_path", "cross_validation", "convergence"]

@@ -3,6 +3,7 @@
 In a linear model a penalty takes the place of |w|₁, so alpha and l1_ratio multiply its strength.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -263,6 +264,8 @@ class SparseGroupLasso(GroupLasso):
 
 def _group_indices(groups: Any) -> NDArray[np.int32]:
     """For each feature, the number of its group."""
+    if isinstance(groups, Mapping):  # by the names of a data frame's columns, which a linear model puts in order
+        groups = list(groups.values())
     if not np.iterable(groups) or not len(groups):
         raise ValueError(f"groups must be a label for each feature or lists of indices, not {groups!r}")
     if not np.ndim(next(iter(groups))):

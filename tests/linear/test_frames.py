@@ -23,7 +23,10 @@ COLUMNS = {
 }
 NAMES = ["age", "region=east", "region=north", "region=west", "urban", "fuel=diesel", "fuel=petrol"]
 ARRAY = np.column_stack(
-    [np.array(COLUMNS[name]) == level if level else COLUMNS[name] for name, _, level in (n.partition("=") for n in NAMES)]
+    [
+        np.array(COLUMNS[name]) == level if level else COLUMNS[name]
+        for name, _, level in (n.partition("=") for n in NAMES)
+    ]
 )
 Y = ARRAY @ [0.1, 2, 0, -1, 1, 0.5, 0] + RNG.normal(size=90)
 
@@ -35,7 +38,9 @@ SPELLINGS = {
     "category": pd.DataFrame(COLUMNS).astype({"region": pd.CategoricalDtype(["west", "unused", "north", "east"])}),
     "sparse": pd.DataFrame(COLUMNS).astype({"urban": pd.SparseDtype(bool)}),
     "polars": pl.DataFrame(COLUMNS),
-    "enum": pl.DataFrame(COLUMNS).cast({"region": pl.Enum(["west", "unused", "north", "east"]), "fuel": pl.Categorical}),
+    "enum": pl.DataFrame(COLUMNS).cast(
+        {"region": pl.Enum(["west", "unused", "north", "east"]), "fuel": pl.Categorical}
+    ),
 }
 
 

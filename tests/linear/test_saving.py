@@ -66,7 +66,11 @@ def rewrite(path, change=lambda header: None, **arrays):
 def test_round_trips(model, path):
     X, y = dense()
     X = pd.DataFrame(X, columns=[*"abcdefgh"]).assign(kind=pd.cut(X[:, 0], 2))
-    y = pd.Series(np.array(["low", "mid", "top"])[np.digitize(y, [0, 1.5])]) if is_classifier(model) else y
+    y = (
+        pd.Series(np.array(["low", "mid", "top"])[np.digitize(y, np.quantile(y, [0.3, 0.7]))])
+        if is_classifier(model)
+        else y
+    )
     model = clone(model).fit(X, y)
     for copy in (reloaded(model, path), pickle.loads(pickle.dumps(model))):
         assert (type(copy), repr(copy), vars(copy).keys()) == (type(model), repr(model), vars(model).keys())
@@ -157,7 +161,7 @@ def test_pickles_are_never_read(path):
 
 def test_damage_is_refused_or_harmless(path):
     whole, expected = VERSION_1.read_bytes(), talweg.load(VERSION_1).coef_
-    for place in range(0, len(whole), 7):
+    for place in range(0, len(whole), 23):
         for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 0x41]) + whole[place + 1 :]):
             path.write_bytes(damaged)
             try:

@@ -52,6 +52,8 @@ class Encoding:
             return X
         if frame.columns != self.columns:
             raise ValueError(_mismatch(frame.columns, self.columns))
+        if not len(frame):
+            return np.empty(frame.shape)  # which `check_design` refuses
         schema = frame.schema
         if others := [name for name in _categorical(schema) if name not in self.levels]:
             raise ValueError(f"The columns {_some(others)} are categorical, but the model was fitted on numbers there")
@@ -145,6 +147,8 @@ def encode(X: Any) -> tuple[Any, Encoding | None]:
     """The features of a training frame, and how to make them again. Any other X is returned as it is."""
     if (frame := as_frame(X)) is None:
         return X, None
+    if not len(frame):
+        return np.empty(frame.shape), None
     schema, levels, codes = frame.schema, {}, {}
     for name in _categorical(schema):
         numbers, found = _factorize(frame.get_column(name))

@@ -37,12 +37,13 @@ def prepare(
     """The parameters have `LinearClassifier`'s names. Others are ignored, and missing ones take their defaults."""
     options = {name: parameters.get(name, default) for name, default in _DEFAULTS.items()}
     X, encoding = encode(X)
-    for name, neutral in _NEUTRAL.items():
-        if encoding is not None:
+    if encoding is None:
+        for name, value in (options | getattr(options["penalty"], "__dict__", {})).items():
+            if name in (*_NEUTRAL, "groups", "weights") and isinstance(value, dict):
+                raise ValueError(f"{name} can be given by name only if X is a data frame; give one for each feature")
+    else:
+        for name, neutral in _NEUTRAL.items():
             options[name] = encoding.for_each_feature(options[name], name, neutral)
-        elif isinstance(options[name], Mapping):
-            raise ValueError(f"{name} can be given by name only if X is a data frame; give one for each feature")
-    if encoding is not None:
         options["penalty"] = encoding.spread_penalty(options["penalty"])
     settings = check_settings(**options)
     return check_problem(X, y, settings, sample_weight, offset, parameters.get("class_weight")), encoding

@@ -3,4 +3,4 @@
 from talweg.plot._convergence import convergence
 from talweg.plot._paths import coefficient_path, cross_validation
 
-__all__ = ["coefficient_path", "cross_validation", "convergence"]
+__all__ = ["coefficient_path", "convergence", "cross_validation"]

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, StratifiedKFold, TimeSeriesSplit
 
 from talweg import LinearClassifier, LinearClassifierCV, LinearRegressor, LinearRegressorCV, fit_path
-from talweg.linear import scoring
+from talweg.linear import scoring, validation
 from talweg.losses import Loss
 from talweg.penalties import GroupLasso
 
@@ -233,8 +233,14 @@ def test_a_non_convex_choice_is_the_point_on_the_path():
 def test_scores_do_not_depend_on_the_batches(monkeypatch, n_classes):
     X, y, *rest = data("logistic", n_classes)
     whole = searcher("logistic", alphas=20).fit(sparse.csr_array(X), y, *rest)
-    monkeypatch.setattr(scoring, "_MOST_NUMBERS", 200)
+    monkeypatch.setattr(scoring, "_BATCH_NUMBERS", 200)
     assert_allclose(searcher("logistic", alphas=20).fit(sparse.csr_array(X), y, *rest).scores_, whole.scores_)
+
+
+def test_a_dense_path_may_be_fitted_in_stretches(monkeypatch):
+    whole = searcher(l1_ratio=0, alphas=7).fit(*data())
+    monkeypatch.setattr(validation, "_MOST_DENSE_COEFFICIENTS", 24)
+    assert_allclose(searcher(l1_ratio=0, alphas=7).fit(*data()).scores_, whole.scores_)
 
 
 def test_wide_sparse_data():

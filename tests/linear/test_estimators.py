@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LARGE, assert_same_model, dense, estimator, losses, penalties, storages, text, uneven_weights
@@ -118,6 +120,73 @@ def test_other_widths_are_refused_and_the_last_fit_stands(loss):
     with pytest.raises(ValueError, match="warm_start needs the 8 features"):
         model.fit(X[:, 1:], y)
     assert_array_equal(model.predict(X), before.predict(X))
+
+
+def test_predictions_use_the_fitted_loss():
+    X, y = dense("logistic")
+    counts = LinearRegressor("poisson").fit(X, y).set_params(loss="squared")
+    assert_allclose(counts.predict(X), np.exp(X @ counts.coef_ + counts.intercept_))
+    assert hasattr(LinearClassifier().fit(X, y).set_params(loss="hinge"), "predict_proba")
+    assert not hasattr(LinearClassifier("squared_hinge").fit(X, y).set_params(loss="logistic"), "predict_proba")
+    assert not hasattr(LinearClassifier("hinge"), "predict_proba")
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_model_with_an_offset_needs_one_to_predict(loss):
+    X, y = dense(loss)
+    offset = np.linspace(-1, 1, len(y))
+    model = estimator(loss).fit(X, y, offset=offset)
+    methods = ["predict"] if loss == "squared" else ["decision_function", "predict", "predict_proba"]
+    assert_allclose(getattr(model, methods[0])(X, offset), X @ model.coef_.ravel() + model.intercept_ + offset)
+    for call in (*(getattr(model, method) for method in methods), lambda X: model.score(X, y)):
+        with pytest.raises(ValueError, match="fitted with an offset"):
+            call(X)
+    assert model.fit(X, y).predict(X).shape == y.shape
+
+
+@storages
+@losses
+def test_heavy_weights_are_repeats(store, loss):
+    X, y = dense(loss, (100, 8))
+    weights = np.where(np.arange(100) < 5, 200, 1)
+    repeated = estimator(loss).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    assert_same_model(estimator(loss).fit(store(X), y, weights), repeated)
+
+
+@storages
+def test_a_penalty_factor_of_zero_frees_the_column(store):
+    X, y = dense()
+    model = LinearRegressor(alpha=100, penalty_factor=[0, 0, 1, 1, 1, 1, 1, 1]).fit(store(X), y)
+    assert_allclose(model.coef_, [*LinearRegression().fit(X[:, :2], y).coef_, *[0] * 6])
+    assert (model.gap_kind_, model.gap_ <= 1e-6) == ("duality gap", True)
+
+
+@pytest.mark.parametrize(("loss", "value"), [("poisson", -1.0), ("gamma", 0.0), ("tweedie", -2.5)])
+def test_a_target_outside_the_domain_is_named(loss, value):
+    X, y = dense()[0], np.where(np.arange(60) == 7, value, 1)
+    with pytest.raises(ValueError, match=rf"{loss.title()} loss needs.*y\[7\] is {value}"):
+        LinearRegressor(loss).fit(X, y)
+
+
+def test_coef_table():
+    model = LinearRegressor().fit(*dense(shape=(60, 4)))
+    model.coef_ = np.array([0.5, 0, -12.25, 1])
+    assert repr(model.coef_table()) == "feature    coef\nx2       -12.25\nx3            1\nx0          0.5"
+    table = model.coef_table(["a", "b", "c", "d"], top=2)
+    assert pd.DataFrame(table).to_dict("list") == {"feature": ["c", "d"], "coef": [-12.25, 1]}
+    assert pl.DataFrame(table).rows() == [("c", -12.25), ("d", 1)]
+    with pytest.raises(ValueError, match="names has 1 entries"):
+        model.coef_table(["a"])
+    model.coef_ = np.zeros(4)
+    assert repr(model.coef_table()) == "feature  coef"
+
+
+def test_coef_table_of_several_classes():
+    X, _ = dense(shape=(60, 30))
+    model = LinearClassifier(l1_ratio=0).fit(X, np.resize([*"abc"], 60))
+    table = model.coef_table(np.arange(30))
+    assert_array_equal(model.coef_[model.classes_.searchsorted(table["class"]), table["feature"].astype(int)], table["coef"])
+    assert repr(table).endswith("and 30 more")
 
 
 def read_nist(name):

@@ -120,3 +120,26 @@ def test_bad_alphas(alphas):
 def test_bad_min_ratio(min_ratio):
     with pytest.raises(ValueError, match="min_ratio"):
         fit_path(*dense(), min_ratio=min_ratio)
+
+
+@pytest.mark.parametrize(("loss", "n_classes"), [("poisson", 4), ("logistic", 2), ("logistic", 3), ("hinge", 3)])
+def test_each_point_is_an_estimator(loss, n_classes):
+    X, y = dense()
+    y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
+    offset = np.random.default_rng(0).normal(size=(60, 3) if n_classes == 3 else 60)
+    model = fit_path(X, y, loss=loss, l1_ratio=0.5, alphas=[0.01, 0.1, 0.03], offset=offset).model(-1)
+    twin = type(model)(loss, alpha=0.03, l1_ratio=0.5).fit(X, y, offset=offset)
+    assert_allclose(model.coef_, twin.coef_, atol=1e-6, strict=True)
+    assert_allclose(model.predict(X, offset), twin.predict(X, offset), rtol=1e-6)
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("alphas", [7, np.geomspace(0.01, 1, 7)])
+@pytest.mark.parametrize("loss", ["squared", "squared_hinge"])
+def test_progress(capsys, loss, alphas):
+    X, y = dense()[0], np.arange(60) % 3
+    fit_path(X, y, loss=loss, alphas=alphas)
+    assert capsys.readouterr() == ("", "")
+    fit_path(X, y, loss=loss, alphas=alphas, progress=True)
+    assert "7/7" in capsys.readouterr().err.splitlines()[-1]

@@ -52,19 +52,18 @@ class Encoding:
             return X
         if frame.columns != self.columns:
             raise ValueError(_mismatch(frame.columns, self.columns))
-        if not len(frame):
-            return np.empty(frame.shape)  # which `check_design` refuses
-        schema = frame.schema
-        if others := [name for name in _categorical(schema) if name not in self.levels]:
+        if (not self.levels or not len(frame)) and (array := _as_array(frame)) is not None:
+            return array
+        if others := [name for name in _categorical(frame) if name not in self.levels]:
             raise ValueError(f"The columns {_some(others)} are categorical, but the model was fitted on numbers there")
         codes = {name: self._codes(frame.get_column(name), ignores_unknown) for name in self.levels}
-        return self._assemble(frame, schema, codes)
+        return self._assemble(frame, codes)
 
     def for_each_feature(self, values: Any, name: str, default: float | None = None) -> Any:
         """Spread a setting that is given for each column, or by name, over the features."""
         if (labelled := by_name(values, self.columns)) is not None:
             return self._spread_names(labelled, name, default)
-        if values is None or (array := as_array(values, name)).ndim != 1:
+        if (array := as_array(values, name)).ndim != 1:
             return values
         sizes = self.sizes
         if len(array) == len(sizes):
@@ -114,13 +113,8 @@ class Encoding:
             )
         return np.take(np.array([numbers.get(level, -1) for level in plain], dtype=np.int32), codes)
 
-    def _assemble(self, frame: Frame, schema: nw.Schema, codes: dict[Any, NDArray[np.int32]]) -> Any:
+    def _assemble(self, frame: Frame, codes: dict[Any, NDArray[np.int32]]) -> Any:
         """Dense if every column is dense and numeric, and otherwise CSR."""
-        if not codes and all(dtype.is_numeric() or dtype == nw.Boolean for dtype in set(schema.values())):
-            X = frame.to_numpy()
-            # Otherwise the columns are taken one by one, which names any that is at fault.
-            if not X.size or (X.dtype.kind in "biuf" and np.isfinite(X).all()):
-                return X
         n_rows, starts = len(frame), np.cumsum([0, *self.sizes])
         full: list[tuple[Any, Any]] = []
         compressed = []
@@ -147,16 +141,16 @@ def encode(X: Any) -> tuple[Any, Encoding | None]:
     """The features of a training frame, and how to make them again. Any other X is returned as it is."""
     if (frame := as_frame(X)) is None:
         return X, None
-    if not len(frame):
-        return np.empty(frame.shape), None
-    schema, levels, codes = frame.schema, {}, {}
-    for name in _categorical(schema):
+    if (array := _as_array(frame)) is not None:
+        return array, Encoding(frame.columns, {})
+    levels, codes = {}, {}
+    for name in _categorical(frame):
         numbers, found = _factorize(frame.get_column(name))
         order = sorted(range(len(found)), key=lambda k: (isinstance(found[k], str), found[k]))
         levels[name] = [_plain(found[k]) for k in order]
         codes[name] = np.argsort(order).astype(np.int32)[numbers]
     encoding = Encoding(frame.columns, levels)
-    return encoding._assemble(frame, schema, codes), encoding
+    return encoding._assemble(frame, codes), encoding
 
 
 def transform(X: Any, encoding: Encoding | None, ignores_unknown: bool = False) -> Any:
@@ -169,14 +163,31 @@ def transform(X: Any, encoding: Encoding | None, ignores_unknown: bool = False) 
 def as_frame(X: Any) -> Frame | None:
     if isinstance(X, np.ndarray | list) or sparse.issparse(X):
         return None
-    frame = nw.from_native(X, pass_through=True)
+    frame = X if isinstance(X, nw.DataFrame) else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame; collect it first")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _categorical(schema: nw.Schema) -> list[Any]:
-    return [name for name, dtype in schema.items() if isinstance(dtype, _CATEGORICAL)]
+def _as_array(frame: Frame) -> NDArray[Any] | None:
+    """The quick way, for a pandas or Polars frame of plain, finite numbers. Their own dtypes cost far less than a
+    schema. Other frames are taken column by column, which names any that is at fault.
+    """
+    if 0 in frame.shape:
+        return np.empty(frame.shape)  # which `check_design` refuses
+    native, array = frame.to_native(), None
+    if frame.implementation.is_pandas():
+        dtypes = set(native.dtypes.to_numpy())
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            array = native.to_numpy(np.result_type(*dtypes))
+    elif frame.implementation.is_polars():
+        if all(kind.is_numeric() or kind.__name__ == "Boolean" for kind in set(map(type, native.dtypes))):
+            array = native.to_numpy()
+    return array if array is not None and array.dtype.kind in "biuf" and np.isfinite(array).all() else None
+
+
+def _categorical(frame: Frame) -> list[Any]:
+    return [name for name, dtype in frame.schema.items() if isinstance(dtype, _CATEGORICAL)]
 
 
 def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:

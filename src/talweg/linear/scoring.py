@@ -18,7 +18,7 @@ from talweg.linear.problem import Problem
 
 Rows = NDArray[np.intp]
 
-_MOST_NUMBERS = 2**22  # in one batch of coefficients, or of scores
+_BATCH_NUMBERS = 2**19  # of coefficients, or of scores, in one product: they should stay in cache
 
 
 class Scoring:
@@ -107,8 +107,8 @@ def held_out_scores(problem: Problem, rows: Rows, models: Sequence[Model]) -> It
     places[features] = np.arange(len(features))
     matrix = check_design(_submatrix(problem.design.array, rows, features), problem.settings.threads).matrix
     offset = None if problem.offset is None else problem.offset[:, rows]
-    count = max(_MOST_NUMBERS // (max(matrix.shape) * width), 1)
-    count -= count % 8 if count > 8 else 0  # whole vectors
+    lanes = max(_BATCH_NUMBERS // max(matrix.shape) // 8, 1) * 8  # whole vectors
+    count = max(lanes // width, 1)
     for first in range(0, len(models), count):
         batch = models[first : first + count]
         coefs = np.zeros((len(features), len(batch), width))
@@ -125,15 +125,16 @@ def held_out_scores(problem: Problem, rows: Rows, models: Sequence[Model]) -> It
 
 def _submatrix(X: Any, rows: Rows, columns: Rows) -> Any:
     if not sparse.issparse(X):
-        return X[np.ix_(rows, columns)]
+        return X[rows].take(columns, axis=1) if X.flags.c_contiguous else X.T[columns].take(rows, axis=1).T
     return X[rows][:, columns] if X.format == "csr" else X[:, columns][rows]
 
 
 def _transposed(array: Vector) -> Vector:
     """A contiguous copy, made in blocks that stay in cache."""
     result = np.empty(array.shape[::-1])
-    for first in range(0, len(array), 1024):
-        result[:, first : first + 1024] = array[first : first + 1024].T
+    step = max(8192 // array.shape[1], 64)
+    for first in range(0, len(array), step):
+        result[:, first : first + step] = array[first : first + step].T
     return result
 
 

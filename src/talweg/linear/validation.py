@@ -17,13 +17,15 @@ from talweg.linear.fitting import Fractions, fit_alphas, largest_alpha
 from talweg.linear.folds import fit_folds
 from talweg.linear.frames import Encoding
 from talweg.linear.inputs import check_alphas
-from talweg.linear.model import Fit
+from talweg.linear.model import Fit, Model
 from talweg.linear.problem import Problem
 from talweg.linear.scoring import Rows, Scoring, class_numbers
 from talweg.losses import Logistic, Tweedie
 from talweg.penalties import MCP
 
 _MOST_FOLDS_AT_ONCE = 16  # each needs a weight for every row
+_MOST_DENSE_COEFFICIENTS = 2**25  # held at once for one fold
+_NO_MODEL = Model.from_dense([], 0)
 
 
 class Fold(NamedTuple):
@@ -97,25 +99,26 @@ class CrossValidation:
         progress: Any,
         *,
         is_for_sums: bool = False,
-        on_fold: Callable[[int, Fold, list[Fit]], object] | None = None,
+        on_fits: Callable[[int, int, slice, list[Fit]], object] | None = None,
     ) -> Curves:
         """With `is_for_sums` the penalty is weighed against the sum of the losses, as C is, so fewer rows get a
-        larger alpha. `on_fold` is shown the index of each ratio, with each fold and its fits.
+        larger alpha. `on_fits` is shown all the fits, with their indices among the folds, the ratios and the alphas.
         """
         scores = np.full((*grids.shape, self.n_folds), np.nan)
         with Progress("folds", grids.size * len(self.folds), "fit", check_flag(progress, "progress")) as bar:
-            for r, (l1_ratio, alphas) in enumerate(zip(l1_ratios, grids, strict=True)):
+            for r, l1_ratio in enumerate(l1_ratios):
                 for batch in self._batches(is_for_sums):
                     problem = _with_classes(self._at_ratio(l1_ratio), batch[0].classes)
                     weights = np.array([self._training_weights(fold) for fold in batch])
-                    own_alphas = alphas / batch[0].share if is_for_sums else alphas
-                    paths = fit_folds(problem, own_alphas, weights, bar.follow(len(alphas) * len(batch)))
-                    for fold, fits in zip(batch, paths, strict=True):
-                        with serial_blas:
-                            scores[r, :, fold.number] = self.scoring(problem, fold.test, fits)
-                        self.fits += [fit._replace(model=None) for fit in fits]  # type: ignore[arg-type]
-                        if on_fold:
-                            on_fold(r, fold, fits)
+                    for part in _stretches(problem, grids.shape[1]):
+                        alphas = grids[r, part] / (batch[0].share if is_for_sums else 1)
+                        paths = iter(fit_folds(problem, alphas, weights, bar.follow(len(alphas) * len(batch))))
+                        for fold in batch:
+                            fits = next(paths)
+                            scores[r, part, fold.number] = self._score(problem, fold, fits)
+                            if on_fits:
+                                on_fits(fold.number, r, part, fits)
+                            del fits  # before the next are made
         return Curves(l1_ratios, grids, scores, *self._summarize(scores))
 
     def refit(self, curves: Curves, ratio: int, alpha: int) -> Fit:
@@ -129,6 +132,11 @@ class CrossValidation:
         """Call it from the function that the user called."""
         if self.remarks:
             warnings.warn(self._describe_remarks(), stacklevel=3)
+
+    def _score(self, problem: Problem, fold: Fold, fits: list[Fit]) -> Vector:
+        self.fits += [Fit(fit.alpha, _NO_MODEL, fit.outcome) for fit in fits]
+        with serial_blas:
+            return self.scoring(problem, fold.test, fits)
 
     def _fold(self, number: int, train: Any, test: Any) -> Fold | None:
         problem = self.problem
@@ -218,6 +226,13 @@ def _split(problem: Problem, X: Any, y: Any, cv: Any, groups: Any) -> Iterator[t
         rows, problem.y[rows], groups if groups is None else groups[rows]
     ):
         yield rows[train], rows[test]
+
+
+def _stretches(problem: Problem, n_alphas: int) -> list[slice]:
+    """A path is fitted whole, unless its models are dense and would fill the memory."""
+    most = max(_MOST_DENSE_COEFFICIENTS // (problem.n_features * problem.width), 1)
+    length = most if problem.settings.is_ridge else n_alphas
+    return [slice(first, first + length) for first in range(0, n_alphas, length)]
 
 
 def _check_rows(rows: Any, weights: Vector) -> Rows:

@@ -82,9 +82,14 @@ def cross_validation(model: Any, ax: Any = None) -> Any:
 
 
 def _set_alpha_axis(ax: Any, alphas: Vector) -> None:
+    from matplotlib.ticker import LogFormatterSciNotation, LogLocator
+
     positive = alphas[alphas > 0]
     if len(positive) == len(alphas):
         ax.set_xscale("log")
+        if alphas.max() < 50 * alphas.min():  # matplotlib would label every minor tick, each over the next
+            ax.xaxis.set_minor_locator(LogLocator(subs=(2, 5)))
+            ax.xaxis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
     elif len(positive):
         ax.set_xscale("symlog", linthresh=positive.min())
     ax.xaxis.set_inverted(True)

@@ -16,7 +16,7 @@ from talweg.linear.fitting import fit_alphas, warn_of_trouble
 from talweg.linear.model import Fit, Model, Outcome
 from talweg.linear.problem import Problem
 from talweg.linear.scoring import class_numbers
-from talweg.linear.validation import CrossValidation, Fold, check_l1_ratios
+from talweg.linear.validation import CrossValidation, check_l1_ratios
 
 
 def _alpha(C: Any, problem: Problem, name: str = "C") -> float:
@@ -179,7 +179,7 @@ class LogisticRegressionCV(Classifier, Familiar):
         search = CrossValidation(problem, encoding, X, y, sample_weight, cv=cv, groups=groups, scoring=self._scoring())
         paths = _FoldPaths(problem, search.n_folds, len(ratios), order)
         grids = np.tile(alphas[order], (len(ratios), 1))
-        curves = search.run(ratios, grids, bool(self.verbose), is_for_sums=True, on_fold=paths.record)
+        curves = search.run(ratios, grids, bool(self.verbose), is_for_sums=True, on_fits=paths.record)
         scores = np.moveaxis(curves.scores[:, order.argsort()], 2, 0)
         if refits:
             # Of equal scores scikit-learn takes the first C as they were given, and then the first ratio.
@@ -232,11 +232,11 @@ class _FoldPaths:
         self.steps = np.zeros((n_folds, n_ratios, len(order)), dtype=np.int32)
         self.coefs = np.full((*self.steps.shape, problem.width, problem.n_features + 1), np.nan)
 
-    def record(self, ratio: int, fold: Fold, fits: list[Fit]) -> None:
-        for k, fit in zip(self.order, fits, strict=True):
-            self.steps[fold.number, ratio, k] = fit.outcome.steps
+    def record(self, fold: int, ratio: int, part: slice, fits: list[Fit]) -> None:
+        for k, fit in zip(self.order[part], fits, strict=True):
+            self.steps[fold, ratio, k] = fit.outcome.steps
             if fit.model.width == self.problem.width:
-                coefs = self.coefs[fold.number, ratio, k]
+                coefs = self.coefs[fold, ratio, k]
                 coefs[:, :-1], coefs[:, -1] = fit.model.to_dense(self.problem.n_features), fit.model.intercept
 
     def average_of_best(self, scores: Vector) -> tuple[Any, Any, Fit]:

@@ -49,6 +49,6 @@ def test_claim_frequency(run, is_generated):
     (X, signal), rng = one_hot(n_samples=2000, levels=(4, 6)), np.random.default_rng(0)
     exposure = rng.uniform(0.1, 1, len(signal))
     claims = rng.poisson(exposure * np.exp(signal / signal.std() / 2))
-    arguments = ("--rows", "10000") if is_generated else write(X, y=claims, exposure=exposure)
+    arguments = ("--rows", "50000") if is_generated else write(X, y=claims, exposure=exposure)
     deviance = run("claim_frequency", *arguments)["deviance"]
     assert float(deviance[0]) < float(deviance[deviance.index("against") + 1])

@@ -185,7 +185,9 @@ def test_coef_table_of_several_classes():
     X, _ = dense(shape=(60, 30))
     model = LinearClassifier(l1_ratio=0).fit(X, np.resize([*"abc"], 60))
     table = model.coef_table(np.arange(30))
-    assert_array_equal(model.coef_[model.classes_.searchsorted(table["class"]), table["feature"].astype(int)], table["coef"])
+    assert_array_equal(
+        model.coef_[model.classes_.searchsorted(table["class"]), table["feature"].astype(int)], table["coef"]
+    )
     assert repr(table).endswith("and 30 more")
 
 

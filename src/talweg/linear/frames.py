@@ -181,7 +181,8 @@ def _as_array(frame: Frame) -> NDArray[Any] | None:
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             array = native.to_numpy(np.result_type(*dtypes))
     elif frame.implementation.is_polars():
-        if all(kind.is_numeric() or kind.__name__ == "Boolean" for kind in set(map(type, native.dtypes))):
+        one_of_each = {type(dtype): dtype for dtype in native.dtypes}.values()
+        if all(dtype.is_numeric() or str(dtype) == "Boolean" for dtype in one_of_each):
             array = native.to_numpy()
     return array if array is not None and array.dtype.kind in "biuf" and np.isfinite(array).all() else None
 

@@ -17,22 +17,28 @@ import talweg
 ESTIMATORS = [
     talweg.LinearRegressor(),
     talweg.LinearClassifier(),
-    talweg.LinearRegressorCV(alphas=4, cv=3),
-    talweg.LinearClassifierCV(alphas=4, cv=3),
+    talweg.LinearRegressorCV(alphas=4),
+    talweg.LinearClassifierCV(alphas=4),
     talweg.Lasso(),
     talweg.ElasticNet(),
     talweg.Ridge(),
     talweg.LogisticRegression(),
     talweg.LinearSVC(),
-    talweg.LassoCV(alphas=4, cv=3),
-    talweg.ElasticNetCV(alphas=4, cv=3),
-    talweg.LogisticRegressionCV(Cs=[0.1, 10], cv=3),
+    talweg.LassoCV(alphas=4),
+    talweg.ElasticNetCV(alphas=4),
+    talweg.LogisticRegressionCV(Cs=[0.1, 10]),
+]
+VARIANTS = [
+    talweg.LinearRegressor(l1_ratio=0),
+    talweg.LinearRegressor("poisson"),
+    talweg.LinearClassifier(l1_ratio=0),
+    talweg.LinearClassifier("hinge"),
 ]
 estimators = pytest.mark.parametrize("model", ESTIMATORS, ids=lambda model: type(model).__name__)
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class", "ignore:Fold ")  # some checks have very few rows
-@parametrize_with_checks([*ESTIMATORS, talweg.LinearRegressor(l1_ratio=0), talweg.LinearClassifier(l1_ratio=0)])
+@parametrize_with_checks([*ESTIMATORS, *VARIANTS])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

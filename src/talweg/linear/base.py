@@ -22,7 +22,7 @@ from talweg.linear import frames, saving
 from talweg.linear.model import Model
 from talweg.linear.problem import Problem, check_offset
 from talweg.linear.table import Table, tabulate
-from talweg.losses import Logistic, Loss
+from talweg.losses import Logistic, Loss, Tweedie
 
 
 class LinearModel(BaseEstimator):
@@ -152,6 +152,11 @@ class Regressor(RegressorMixin, LinearModel):
     ) -> float:
         """The R² of the predictions."""
         return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags, loss = super().__sklearn_tags__(), getattr(self, "loss", None)
+        tags.target_tags.positive_only = isinstance(loss, Tweedie) or loss in ("poisson", "gamma", "tweedie")
+        return tags
 
 
 def _has_probabilities(model: "Classifier") -> bool:

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, StratifiedKFold, check_cv
 
 from talweg._checks import Vector, as_array, check_flag, check_length, check_number, normalized
 from talweg._progress import Progress
@@ -212,6 +212,18 @@ class CrossValidation:
         return " ".join(sentences) + " Fewer folds, or shuffled or stratified ones, may avoid this."
 
 
+def splitter_for(cv: Any, labels: Any = None, groups: Any = None) -> Any:
+    """What a count of folds stands for. Any other `cv` is returned as it is."""
+    if not (cv is None or isinstance(cv, Integral)):
+        return cv
+    count = 5 if cv is None else int(cv)
+    if groups is not None or labels is None:
+        return (KFold if groups is None else GroupKFold)(count)
+    if np.unique(labels, return_counts=True)[1].max() < count <= len(labels):  # which StratifiedKFold refuses
+        return PredefinedSplit(np.argsort(labels, kind="stable").argsort() % count)
+    return StratifiedKFold(count)
+
+
 def _split(problem: Problem, X: Any, y: Any, cv: Any, groups: Any) -> Iterator[tuple[Any, Any]]:
     if groups is not None:
         check_length(groups := as_array(groups, "groups"), "groups", len(problem.y))
@@ -221,10 +233,8 @@ def _split(problem: Problem, X: Any, y: Any, cv: Any, groups: Any) -> Iterator[t
         return
     # Only the rows with weight are dealt out, so that weight 0 is the same as dropping the row.
     rows = np.flatnonzero(problem.weights)
-    kind = GroupKFold if groups is not None else KFold if problem.classes is None else StratifiedKFold
-    for train, test in kind(5 if cv is None else cv).split(
-        rows, problem.y[rows], groups if groups is None else groups[rows]
-    ):
+    y, groups = problem.y[rows], None if groups is None else groups[rows]
+    for train, test in splitter_for(cv, None if problem.classes is None else y, groups).split(rows, y, groups):
         yield rows[train], rows[test]
 
 

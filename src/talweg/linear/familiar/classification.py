@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 
 from talweg._checks import Vector, check_count, check_flag, check_number, normalized
 from talweg.linear.base import Classifier
@@ -15,8 +14,7 @@ from talweg.linear.familiar.common import Familiar
 from talweg.linear.fitting import fit_alphas, warn_of_trouble
 from talweg.linear.model import Fit, Model, Outcome
 from talweg.linear.problem import Problem
-from talweg.linear.scoring import class_numbers
-from talweg.linear.validation import CrossValidation, check_l1_ratios
+from talweg.linear.validation import CrossValidation, check_l1_ratios, splitter_for
 
 
 def _alpha(C: Any, problem: Problem, name: str = "C") -> float:
@@ -175,7 +173,7 @@ class LogisticRegressionCV(Classifier, Familiar):
         alphas = np.array([_alpha(C, problem, "Each of the Cs") for C in Cs.tolist()])
         order = np.argsort(-alphas, kind="stable")
 
-        cv = check_cv(self.cv, class_numbers(problem), classifier=True)
+        cv = splitter_for(self.cv, problem.y, groups)
         search = CrossValidation(problem, encoding, X, y, sample_weight, cv=cv, groups=groups, scoring=self._scoring())
         paths = _FoldPaths(problem, search.n_folds, len(ratios), order)
         grids = np.tile(alphas[order], (len(ratios), 1))

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.model_selection import check_cv
 
 from talweg._checks import Vector, as_array, check_number, check_vector
 from talweg.linear.base import Regressor
@@ -14,7 +13,7 @@ from talweg.linear.familiar.common import Familiar
 from talweg.linear.fitting import fit_alphas, warn_of_trouble
 from talweg.linear.model import Fit, Model
 from talweg.linear.problem import Problem
-from talweg.linear.validation import CrossValidation, check_l1_ratios
+from talweg.linear.validation import CrossValidation, check_l1_ratios, splitter_for
 
 
 class _ByTarget(Regressor, Familiar):
@@ -179,7 +178,7 @@ class _CrossValidated(Regressor, Familiar):
         """Fit to an array, a sparse matrix or a data frame. `groups` goes to the splitter."""
         ratios = check_l1_ratios(getattr(self, "l1_ratio", 1.0))
         problem, encoding = self._translate(X, y, sample_weight, l1_ratio=ratios[0])
-        cv = check_cv(self.cv)
+        cv = splitter_for(self.cv, groups=groups)
         search = CrossValidation(problem, encoding, X, y, sample_weight, cv=cv, groups=groups, scoring=None)
         grids = search.grids(ratios, self.alphas, check_number(self.eps, "eps", 1e-300, 1))
         curves = search.run(ratios, grids, bool(self.verbose))

@@ -222,6 +222,23 @@ def test_l1_ratios_and_the_two_rules():
     assert_array_equal(simplest.coef_, single(winner, simplest.alpha_).fit(X, y).coef_)
 
 
+def test_the_units_of_y_change_no_choice():
+    X, y = dense()
+    usual, tiny = (searcher(alphas=20, rule="1se").fit(X, y * scale) for scale in (1, 1e-100))
+    assert_allclose([tiny.alpha_, tiny.alpha_min_], np.array([usual.alpha_, usual.alpha_min_]) * 1e-100)
+    assert_allclose(tiny.score_errors_, usual.score_errors_ * 1e-200)
+    for scale in (1e-200, 1e200):
+        with pytest.raises(ValueError, match="scale"):
+            searcher().fit(X, y * scale)
+
+
+def test_classes_with_fewer_rows_than_folds_are_dealt_out():
+    X, y = dense()[0][:9], np.resize([*"abc"], 9)
+    assert np.isfinite(searcher("logistic", cv=5).fit(X, y).scores_).all()
+    with pytest.raises(ValueError, match="roc_auc_ovr"):
+        searcher("logistic", cv=3, scoring="roc_auc").fit(X, y)
+
+
 def test_a_non_convex_choice_is_the_point_on_the_path():
     X, y = dense(shape=(60, 40), correlation=0.8)
     search = searcher(penalty="mcp", alphas=15, standardize=True).fit(X, y)
@@ -309,6 +326,8 @@ def test_progress(capsys):
         ({"cv": iter([])}, "no folds"),
         ({"cv": [([0, 1], [60])]}, "indices of the 60 rows"),
         ({"cv": [([0, 1], [])]}, "none to score"),
+        ({"cv": np.arange(60) % 3}, "PredefinedSplit"),
+        ({"scoring": "roc_auc"}, "needs probabilities"),
         ({"cv": GroupKFold(2)}, "groups"),
         ({"scoring": "best"}, "scoring must be"),
         ({"scoring": ["r2"]}, "scoring must be"),

@@ -37,6 +37,7 @@ SPELLINGS = {
     "nullable": pd.DataFrame(COLUMNS, index=np.arange(90)[::-1]).convert_dtypes(),
     "category": pd.DataFrame(COLUMNS).astype({"region": pd.CategoricalDtype(["west", "unused", "north", "east"])}),
     "sparse": pd.DataFrame(COLUMNS).astype({"urban": pd.SparseDtype(bool)}),
+    "filled": pd.DataFrame(COLUMNS).astype({"urban": pd.SparseDtype(bool, True), "age": pd.SparseDtype(float)}),
     "polars": pl.DataFrame(COLUMNS),
     "enum": pl.DataFrame(COLUMNS).cast(
         {"region": pl.Enum(["west", "unused", "north", "east"]), "fuel": pl.Categorical}

@@ -123,9 +123,8 @@ class Encoding:
             if name in codes:
                 full.append((start + codes[name].clip(0), codes[name] >= 0))
             elif hasattr(column.to_native(), "sparse"):
-                values = _numbers(column)
-                rows = np.flatnonzero(values)
-                compressed.append((values[rows], rows, np.full(len(rows), start)))
+                values, rows = _entries(column)
+                compressed.append((values, rows, np.full(len(rows), start)))
             else:
                 full.append((start, _numbers(column)))
         if not codes and not compressed:
@@ -234,6 +233,14 @@ def _numbers(column: Column) -> Vector:
         _check_complete(column)
         raise not_finite_error(values, name)
     return values
+
+
+def _entries(column: Column) -> tuple[Vector, NDArray[Any]]:
+    """The values that a sparse pandas column stores, and their rows."""
+    array = column.to_native().array
+    if array.fill_value == 0 and array.sp_values.dtype.kind in "biuf" and np.isfinite(array.sp_values).all():
+        return array.sp_values.astype(np.float64), array.sp_index.to_int_index().indices
+    return _numbers(column), np.arange(len(column))
 
 
 def _from_full_columns(columns: list[tuple[Any, Any]], shape: tuple[int, int]) -> Any:

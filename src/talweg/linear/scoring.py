@@ -51,6 +51,8 @@ class Scoring:
     def _metric(self, problem: Problem) -> Metric | None:
         if self.scoring is None:
             return negative_mean_loss(problem.settings.loss)
+        if self.scoring == "roc_auc" and problem.width > 1:
+            raise ValueError("scoring='roc_auc' is for two classes; for more, use 'roc_auc_ovr' or 'roc_auc_ovo'")
         return quick_metric(self.scoring, problem.settings.loss, problem.width) if type(self.scoring) is str else None
 
     def _ask_scorer(self, problem: Problem, rows: Rows, fits: Sequence[Fit], scores: Iterator[Vector]) -> Vector:
@@ -70,6 +72,11 @@ class Scoring:
                 if "sample_weight" not in str(error):
                     raise
                 raise ValueError(f"The fit has weights, so its scorer must take sample_weight: {error}") from error
+            except AttributeError as error:
+                if "predict_proba" not in str(error):
+                    raise
+                loss = problem.settings.loss
+                raise ValueError(f"scoring={self.scoring!r} needs probabilities, which {loss} does not give") from error
             except ValueError as error:
                 if not (lacks_a_class and any(word in str(error) for word in ("class", "label"))):
                     raise

@@ -72,6 +72,8 @@ class CrossValidation:
         groups: Any,
         scoring: Any,
     ) -> None:
+        if 0 < (size := abs(problem.y).max()) < 1e-140:
+            raise ValueError(f"y is so small, at most {size:.1g}, that its held-out errors would underflow; rescale it")
         if sample_weight is not None:
             sample_weight = np.broadcast_to(np.asarray(sample_weight, dtype=np.float64), problem.y.shape)
         self.problem, self.scoring = problem, Scoring(scoring, X, encoding, sample_weight)
@@ -80,6 +82,8 @@ class CrossValidation:
         splits = list(_split(problem, problem.design.array if encoding is None else X, y, cv, groups))
         if not splits:
             raise ValueError("cv gave no folds. If it is a generator, an earlier fit may have used it up; pass a list.")
+        if not all(np.iterable(split) and len(split) == 2 for split in splits):
+            raise ValueError("cv must give pairs of (train, test) indices; for fold numbers, use PredefinedSplit")
         self.n_folds = len(splits)
         self.folds = [fold for k, split in enumerate(splits) if (fold := self._fold(k, *split))]
         self._check_any(self.folds)
@@ -192,7 +196,8 @@ class CrossValidation:
         count = scores.shape[-1]
         with np.errstate(over="ignore", invalid="ignore"):
             means = scores.mean(axis=-1)
-            errors = scores.std(axis=-1, ddof=min(count - 1, 1)) / np.sqrt(count)
+            # hypot, since the square of a squared error soon underflows
+            errors = np.hypot.reduce(abs(scores - means[..., None]), axis=-1) / np.sqrt(count * max(count - 1, 1))
         if not np.isfinite(means).any():
             raise ValueError("No alpha has a finite score in every fold; check the scorer, and the scale of y")
         return means, errors
@@ -229,7 +234,8 @@ def _split(problem: Problem, X: Any, y: Any, cv: Any, groups: Any) -> Iterator[t
         check_length(groups := as_array(groups, "groups"), "groups", len(problem.y))
     if not (cv is None or isinstance(cv, Integral)):
         y = np.ravel(as_array(y, "y"))
-        yield from check_cv(cv).split(X, np.array(y.tolist()) if y.dtype == object else y, groups)
+        y = np.array(y.tolist()) if y.dtype == object else y
+        yield from cv if isinstance(cv, list | tuple | np.ndarray) else check_cv(cv).split(X, y, groups)
         return
     # Only the rows with weight are dealt out, so that weight 0 is the same as dropping the row.
     rows = np.flatnonzero(problem.weights)

@@ -1,6 +1,6 @@
 """Five folds and the final fit, and what they cost beside one path."""
 
-from time import perf_counter
+from timeit import repeat
 
 from talweg import LinearClassifierCV, LinearRegressorCV, fit_path
 from talweg.datasets import make_one_hot_regression, make_sparse_regression
@@ -30,11 +30,7 @@ class CrossValidation:
         self.model.fit(self.X, self.y)
 
     def track_cost(self, _):
-        fit_path(self.X, self.y, loss=self.loss, alphas=1)  # whatever is loaded on first use
-        start = perf_counter()
-        fit_path(self.X, self.y, loss=self.loss, alphas=self.model.alphas)
-        middle = perf_counter()
-        self.model.fit(self.X, self.y)
-        return (perf_counter() - middle) / (middle - start)
+        path = min(repeat(lambda: fit_path(self.X, self.y, loss=self.loss, alphas=30), number=1, repeat=3))
+        return min(repeat(lambda: self.model.fit(self.X, self.y), number=1, repeat=2)) / path
 
     track_cost.unit = "paths"

@@ -1,8 +1,8 @@
 """Fits and predictions on data frames, with the encoding that they include."""
 
+from importlib import import_module
+
 import numpy as np
-import pandas as pd
-import polars as pl
 
 from talweg import LinearRegressor
 
@@ -20,7 +20,7 @@ class Frames:
             codes = rng.integers(count, size=len(X))
             columns[f"of_{count}"] = np.arange(count).astype(str)[codes].tolist()
             self.y += rng.normal(size=count)[codes]
-        self.X = (pd.DataFrame if library == "pandas" else pl.DataFrame)(columns)
+        self.X = import_module(library).DataFrame(columns)  # imported here, so that no other peak of memory holds it
         self.model = LinearRegressor().fit(self.X, self.y)
 
     def time_fit(self, *_):

@@ -97,6 +97,7 @@ typedef struct {
     double (*softmax_gap)(int64_t n, int64_t k, const double *y, const double *weights, const double *p,
                           const double *slope, double scale);
     void (*softmax_weigh)(int64_t n, int64_t classes, const double *p, const double *weights, double *change);
+    const struct tw_step_kernels *steps; /* see steps.h */
     double (*sum)(int64_t n, const double *x);
     double (*absolute_sum)(int64_t n, const double *x);
     void (*shrink)(int64_t n, double threshold, double factor, double *x);

@@ -10,6 +10,7 @@
 #include "activations.inc"
 #include "losses.inc"
 #include "softmax.inc"
+#include "steps.inc"
 #include "vectors.inc"
 
 static int64_t line_of_entry(const tw_lines *lines, int64_t entry)
@@ -52,6 +53,7 @@ const tw_kernels TW_TABLE = {
     .softmax_expand = softmax_expand,
     .softmax_gap = softmax_gap,
     .softmax_weigh = softmax_weigh,
+    .steps = &step_kernels,
     .sum = vector_sum,
     .absolute_sum = vector_absolute_sum,
     .shrink = vector_shrink,

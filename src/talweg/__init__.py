@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from talweg.linear.familiar.regression import ElasticNet, ElasticNetCV, Lasso, LassoCV, Ridge
     from talweg.linear.path import Path, fit_path
     from talweg.linear.saving import load
+    from talweg.linear.sgd import SGDClassifier, SGDRegressor
     from talweg.solvers import minimize
 
 __all__ = [
@@ -28,6 +29,8 @@ __all__ = [
     "LogisticRegressionCV",
     "Path",
     "Ridge",
+    "SGDClassifier",
+    "SGDRegressor",
     "calculus",
     "check_gradient",
     "constraints",
@@ -58,6 +61,8 @@ _HOMES = {
     "LogisticRegressionCV": "linear.familiar.classification",
     "Path": "linear.path",
     "Ridge": "linear.familiar.regression",
+    "SGDClassifier": "linear.sgd",
+    "SGDRegressor": "linear.sgd",
     "check_gradient": "calculus",
     "fit_path": "linear.path",
     "load": "linear.saving",

@@ -42,9 +42,9 @@ def one_for_each(values: Any, name: str, count: int, what: str) -> Vector:
 class Operand:
     """A dense or sparse matrix that is safe for the kernels. It shares the caller's memory where it can."""
 
-    def __init__(self, values: Any, name: str) -> None:
+    def __init__(self, values: Any, name: str, threads: int | None = None) -> None:
         try:
-            self.array, self.matrix = check_design(values, count_threads(None))
+            self.array, self.matrix = check_design(values, count_threads(threads))
         except ValueError as error:
             if name == "X":
                 raise

@@ -57,6 +57,9 @@ modules = [
   'penalties/separable',
   'runtime/buffers',
   'runtime/native',
+  'stochastic/minibatch',
+  'stochastic/passes',
+  'stochastic/visits',
 ]
 foreach module : modules
   py.extension_module(

@@ -59,8 +59,8 @@ class _Reading:
             if lowest > 0 and 0 < highest < self.n_features:
                 warnings.warn(
                     f"{names}: neither index 0 nor index {self.n_features} appears, so the indices could count from 0 "
-                    "or from 1. They were read from 1, which shifts every column if the file that set n_features counts "
-                    "from 0. Pass zero_based, or read the files together with read_libsvm_files.",
+                    "or from 1. They were read from 1, which shifts every column if the file that set n_features "
+                    "counts from 0. Pass zero_based, or read the files together with read_libsvm_files.",
                     stacklevel=4,
                 )
         if self.base is None:

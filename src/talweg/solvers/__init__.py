@@ -5,11 +5,16 @@ from talweg.solvers.first_order import Accelerated, Backtracking, GradientDescen
 from talweg.solvers.front import minimize
 from talweg.solvers.result import ConvergenceWarning, Result
 from talweg.solvers.second_order import BFGS, LBFGS, Newton, NewtonCG, TrustRegion
+from talweg.solvers.stochastic import SAGA, SGD, AdaGrad, Adam
 
 __all__ = [
     "BFGS",
     "LBFGS",
+    "SAGA",
+    "SGD",
     "Accelerated",
+    "AdaGrad",
+    "Adam",
     "Backtracking",
     "ConvergenceWarning",
     "GradientDescent",

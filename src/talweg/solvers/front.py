@@ -13,6 +13,7 @@ from talweg.solvers.base import Solver
 from talweg.solvers.first_order import Accelerated, GradientDescent, ProximalGradient, Subgradient
 from talweg.solvers.result import Result, warn_if_short
 from talweg.solvers.second_order import BFGS, LBFGS, SMALL, Newton, NewtonCG, TrustRegion
+from talweg.solvers.stochastic import SAGA, SGD, AdaGrad, Adam
 from talweg.solvers.task import Function, Rules, Task, check_point
 from talweg.solvers.terms import Terms
 
@@ -29,6 +30,10 @@ METHODS: dict[str, Solver] = {
         BFGS(),
         LBFGS(),
         NewtonCG(),
+        SGD(),
+        AdaGrad(),
+        Adam(),
+        SAGA(),
     )
 }
 _SCIPY_NAMES = {"l-bfgs": "lbfgs", "l-bfgs-b": "lbfgs", "trust-exact": "trust-region", "trust-ncg": "trust-region"}

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#define TW_LANES 8 /* the doubles in the widest vector, and in a cache line */
+
 typedef enum { TW_ONES, TW_FLOAT32, TW_FLOAT64, TW_VALUE_TYPES } tw_value_type;       /* ones are not stored */
 typedef enum { TW_DENSE, TW_INT32, TW_INT64, TW_POSITION_TYPES } tw_position_type; /* nor are dense positions */
 
@@ -31,9 +33,20 @@ typedef struct {
     int32_t *positions;
 } tw_transposition;
 
+/* Sums of products of the marked positions of a set of lines. Marks count from 1, and 0 stands for a position that is
+   1 in every line. The product of a and b <= a goes to table[starts[a] + b], unless a is `old` or less. */
+typedef struct {
+    const int32_t *marks;
+    const int64_t *starts;
+    int64_t old, width; /* the highest mark */
+    double *table;
+    double *room; /* for 4 (width + 1) numbers */
+} tw_triangle;
+
 typedef struct {
     /* On line k. `weights` may be NULL in `dot`. */
     double (*dot)(const tw_lines *, int64_t k, const double *weights, const double *vector);
+    double (*dot_fetching)(const tw_lines *, int64_t k, int64_t soon, const double *vector); /* line `soon` too */
     void (*add)(const tw_lines *, int64_t k, double factor, double *vector);
     void (*add_weighted)(const tw_lines *, int64_t k, double factor, const double *weights, double *vector);
     double (*square)(const tw_lines *, int64_t k);
@@ -46,6 +59,8 @@ typedef struct {
     void (*dots)(const tw_lines *, int64_t first, int64_t last, const double *vector, double *out);
     void (*combine)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
     void (*combine_squares)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
+    void (*combine_sizes)(const tw_lines *, int64_t first, int64_t last, const double *factors, double *out);
+    void (*sizes)(const tw_lines *, int64_t first, int64_t last, const double *vector, double *out); /* of |x| */
     void (*combine_dots)(const tw_lines *, int64_t first, int64_t last, const double *weights, const double *vector,
                          double *out);
     void (*inspect)(const tw_lines *, int64_t first, int64_t last, double *findings);
@@ -58,10 +73,13 @@ typedef struct {
     /* Adds the weighted inner products of line k with the first `count` columns of a matrix with sorted `rows`. */
     void (*gram_line)(const tw_lines *, int64_t k, const double *weights, const tw_lines *rows, int64_t count,
                       double *out);
+    int64_t (*count_marked)(const tw_lines *, int64_t k, const int32_t *marks);
+    void (*gram_rows)(const tw_lines *, int64_t first, int64_t last, const double *weights, const tw_triangle *);
 
     /* Dense lines only. */
     void (*transpose)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *);
     void (*scale_segment)(const tw_lines *, int64_t k, int64_t first, int64_t size, const double *scales, double *out);
+    void (*scale_chosen)(const tw_lines *, int64_t k, int64_t count, const int32_t *chosen, double scale, double *out);
 } tw_line_kernels;
 
 /* The parameters of a loss. kernels/losses.inc says what they mean. */
@@ -78,6 +96,7 @@ typedef struct {
     double (*gap)(const tw_loss_shape *, int64_t n, const double *y, const double *weights, const double *z,
                   const double *slope, double scale);
     double (*slope)(const tw_loss_shape *, double y, double z);
+    double (*derivatives)(const tw_loss_shape *, double y, double z, double *curvature); /* returns the slope */
 } tw_loss_kernels;
 
 /* The activation of a network. Its derivatives are taken from its values, a. */
@@ -98,8 +117,11 @@ typedef struct {
                           const double *slope, double scale);
     void (*softmax_weigh)(int64_t n, int64_t classes, const double *p, const double *weights, double *change);
     const struct tw_step_kernels *steps; /* see steps.h */
+    /* Turns TW_LANES products for each row into weight * (product + intercept - y). */
+    void (*weigh_residuals)(int64_t n, const double *weights, const double *y, const double *intercepts, double *products);
     double (*sum)(int64_t n, const double *x);
     double (*absolute_sum)(int64_t n, const double *x);
+    double (*distance)(int64_t n, const double *x, const double *y); /* the sum of |x - y| */
     void (*shrink)(int64_t n, double threshold, double factor, double *x);
     double (*largest)(int64_t n, const double *x); /* in magnitude */
     double (*dot)(int64_t n, const double *x, const double *y);

@@ -77,3 +77,46 @@ static void NAME(gram_line)(const tw_lines *lines, int64_t k, const double *weig
         NAME(add_head)(rows, AT(i), count, weights[AT(i)] * X(i), out);
     }
 }
+
+static int64_t NAME(count_marked)(const tw_lines *lines, int64_t k, const int32_t *marks)
+{
+    LINE(k);
+    int64_t count = 0;
+    for (int64_t i = 0; i < size; i++) count += marks[AT(i)] != 0;
+    return count;
+}
+
+static void NAME(gram_rows)(const tw_lines *lines, int64_t first, int64_t last, const double *weights,
+                            const tw_triangle *job)
+{
+    const int32_t *marks = job->marks, old = (int32_t)job->old;
+    const int64_t *starts = job->starts, room = job->width + 1;
+    double *restrict table = job->table, *restrict old_values = job->room, *restrict new_values = old_values + room;
+    int64_t *restrict old_marks = (int64_t *)(new_values + room), *restrict new_marks = old_marks + room;
+    for (int64_t k = first; k < last; k++) {
+        LINE(k);
+        int64_t olds = 0, news = 0;
+        if (weights[k] == 0) continue;
+        for (int64_t i = 0; i < size; i++) { /* without a branch, which could not be predicted */
+            new_marks[news] = marks[AT(i)];
+            new_values[news] = X(i);
+            news += marks[AT(i)] > old;
+        }
+        for (int64_t i = 0; i < (news && old ? size : 0); i++) {
+            old_marks[olds] = marks[AT(i)];
+            old_values[olds] = X(i);
+            olds += (uint32_t)(marks[AT(i)] - 1) < (uint32_t)old;
+        }
+        for (int64_t a = 0; a < news; a++) {
+            const int64_t mark = new_marks[a];
+            const double factor = weights[k] * STORED(new_values[a]);
+            double *line = table + starts[mark];
+            line[0] += factor;
+            for (int64_t b = 0; b < olds; b++) line[old_marks[b]] += factor * STORED(old_values[b]);
+            for (int64_t b = 0; b <= a; b++) {
+                const int64_t other = new_marks[b], high = other > mark ? other : mark;
+                table[starts[high] + (mark + other - high)] += factor * STORED(new_values[b]);
+            }
+        }
+    }
+}

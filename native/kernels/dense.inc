@@ -19,3 +19,10 @@ static void NAME(scale_segment)(const tw_lines *lines, int64_t k, int64_t first,
     const int64_t start = lines->starts[k] + first;
     for (int64_t i = 0; i < size; i++) out[i] = scales[i] * X(i);
 }
+
+static void NAME(scale_chosen)(const tw_lines *lines, int64_t k, int64_t count, const int32_t *chosen, double scale,
+                               double *restrict out)
+{
+    const int64_t start = lines->starts[k];
+    for (int64_t c = 0; c < count; c++) out[c] = scale * X(chosen[c]);
+}

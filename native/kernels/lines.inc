@@ -3,8 +3,10 @@
 
 #ifdef value_t
 #define VALUE(entry) ((double)((const value_t *)lines->values)[entry])
+#define STORED(value) (value)
 #else
 #define VALUE(entry) 1.0
+#define STORED(value) 1.0
 #endif
 
 /* Entry i of the line that begins at `start`. */
@@ -25,6 +27,20 @@ static inline double NAME(dot)(const tw_lines *lines, int64_t k, const double *w
     if (weights) SUM(total, size, LANES, X(i) * weights[AT(i)] * vector[AT(i)]);
     else SUM(total, size, LANES, X(i) * vector[AT(i)]);
     return total;
+}
+
+/* For lines visited in an order that the processor cannot foresee. */
+static double NAME(dot_fetching)(const tw_lines *lines, int64_t k, int64_t soon, const double *vector)
+{
+    const int64_t first = lines->starts[soon], end = lines->starts[soon + 1];
+    const int64_t last = end < first + 512 ? end : first + 512; /* by when the processor follows by itself */
+#ifdef position_t
+    for (int64_t i = first; i < last; i += 64 / sizeof(position_t)) PREFETCH((const position_t *)lines->positions + i);
+#endif
+#ifdef value_t
+    for (int64_t i = first; i < last; i += 64 / sizeof(value_t)) PREFETCH((const value_t *)lines->values + i);
+#endif
+    return NAME(dot)(lines, k, NULL, vector);
 }
 
 static inline void NAME(add)(const tw_lines *lines, int64_t k, double factor, double *restrict vector)
@@ -118,6 +134,25 @@ static void NAME(combine_squares)(const tw_lines *lines, int64_t first, int64_t 
     }
 }
 
+static void NAME(combine_sizes)(const tw_lines *lines, int64_t first, int64_t last, const double *factors,
+                                double *restrict out)
+{
+    for (int64_t k = first; k < last; k++) {
+        LINE(k);
+        for (int64_t i = 0; i < size; i++) out[AT(i)] += factors[k] * fabs(X(i));
+    }
+}
+
+static void NAME(sizes)(const tw_lines *lines, int64_t first, int64_t last, const double *vector, double *restrict out)
+{
+    for (int64_t k = first; k < last; k++) {
+        LINE(k);
+        double total = 0;
+        SUM(total, size, LANES, fabs(X(i)) * vector[AT(i)]);
+        out[k] = total;
+    }
+}
+
 static void NAME(combine_dots)(const tw_lines *lines, int64_t first, int64_t last, const double *weights,
                                const double *vector, double *out)
 {
@@ -161,17 +196,19 @@ static void NAME(inspect)(const tw_lines *lines, int64_t first, int64_t last, do
 #endif
 
 static const tw_line_kernels NAME(kernels) = {
-    NAME(dot), NAME(add), NAME(add_weighted), NAME(square), NAME(moments), NAME(dots_lanes), NAME(combine_lanes),
-    NAME(dots), NAME(combine), NAME(combine_squares), NAME(combine_dots),
+    NAME(dot), NAME(dot_fetching), NAME(add), NAME(add_weighted), NAME(square), NAME(moments), NAME(dots_lanes), NAME(combine_lanes),
+    NAME(dots), NAME(combine), NAME(combine_squares), NAME(combine_sizes), NAME(sizes), NAME(combine_dots),
     NAME(inspect),
 #ifdef position_t
-    NAME(has_duplicates), NAME(count_hits), NAME(move_hits), NAME(gram_line), NULL, NULL,
+    NAME(has_duplicates), NAME(count_hits), NAME(move_hits), NAME(gram_line), NAME(count_marked), NAME(gram_rows),
+    NULL, NULL, NULL,
 #else
-    NULL, NULL, NULL, NULL, NAME(transpose), NAME(scale_segment),
+    NULL, NULL, NULL, NULL, NULL, NULL, NAME(transpose), NAME(scale_segment), NAME(scale_chosen),
 #endif
 };
 
 #undef VALUE
+#undef STORED
 #undef X
 #undef AT
 #undef LANES

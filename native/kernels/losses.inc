@@ -133,6 +133,12 @@ DEFINE_DEVIANCE(tweedie, 2 - shape.power, shape.power - 1)
     FLATTEN static double name##_slope(const tw_loss_shape *shape, double y, double z)                         \
     {                                                                                                          \
         return name##_expansion(*shape, y, z).slope;                                                           \
+    }                                                                                                          \
+    FLATTEN static double name##_derivatives(const tw_loss_shape *shape, double y, double z, double *second)   \
+    {                                                                                                          \
+        const expansion at = name##_expansion(*shape, y, z);                                                   \
+        *second = at.curvature;                                                                                \
+        return at.slope;                                                                                       \
     }
 
 DEFINE_LOSS(squared)
@@ -142,4 +148,4 @@ DEFINE_LOSS(poisson)
 DEFINE_LOSS(gamma)
 DEFINE_LOSS(tweedie)
 
-#define LOSS_KERNELS(name) {name##_expand_rows, name##_gap_rows, name##_slope}
+#define LOSS_KERNELS(name) {name##_expand_rows, name##_gap_rows, name##_slope, name##_derivatives}

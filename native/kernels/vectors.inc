@@ -41,8 +41,23 @@ static double vector_absolute_sum(int64_t n, const double *x)
     return total;
 }
 
+static double vector_distance(int64_t n, const double *x, const double *y)
+{
+    double total = 0;
+    SUM(total, n, VECTOR_LANES, fabs(x[i] - y[i]));
+    return total;
+}
+
 /* Soft thresholding, then a factor. */
 static void vector_shrink(int64_t n, double threshold, double factor, double *x)
 {
     for (int64_t i = 0; i < n; i++) x[i] = factor * (x[i] - at_most(at_least(x[i], -threshold), threshold));
+}
+
+static void weigh_residuals(int64_t n, const double *weights, const double *y, const double *intercepts,
+                            double *restrict products)
+{
+    for (int64_t i = 0; i < n; i++, products += TW_LANES)
+#pragma omp simd
+        for (int l = 0; l < TW_LANES; l++) products[l] = weights[i] * (products[l] + intercepts[l] - y[i]);
 }

@@ -33,6 +33,23 @@ class Setting(NamedTuple):
     lower: Vector | None = None
     upper: Vector | None = None
 
+    @property
+    def is_limited(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    def origin(self) -> Vector:
+        """The allowed coefficients nearest to zero."""
+        return np.zeros(self.size).clip(self.lower, self.upper) if self.is_limited else np.zeros(self.size)
+
+    def at(self, alpha: float, l1_ratio: float) -> "Setting":
+        return Setting(self.size, self.width, alpha * l1_ratio, alpha * (1 - l1_ratio), *self[4:])
+
+    def of_features(self, features: Any, width: int) -> "Setting":
+        """For some of the features, with this many classes."""
+        count = len(range(self.size // self.width)[features] if isinstance(features, slice) else features)
+        arrays = [None if array is None else array[:: self.width][features].repeat(width) for array in self[5:]]
+        return Setting(count * width, width, self.scale, self.ridge, self.y_scale, *arrays)
+
     def l1(self, strength: float) -> float:
         return min(self.scale * strength / self.y_scale, 1e300)
 

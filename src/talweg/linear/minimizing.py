@@ -1,16 +1,17 @@
-"""Drives the engine to the tolerance for one penalty, and says how that went."""
+"""Drives the engine to the tolerance for one penalty or a batch of them, and says how that went."""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from talweg._core.engine.engine import Engine
+from talweg._core.engine.engine import BATCH_SIZE, Engine
 from talweg._core.losses.loss import Loss
 from talweg._core.penalties.penalty import ModelPenalty
-from talweg._core.penalties.separable import ElasticNet
-from talweg.linear.model import Outcome
+from talweg.linear.model import Model, Outcome
 
 ROUNDING = 16 * float(np.finfo(np.float64).eps)  # of a relative gap
 SMALL = 20_000  # entries, up to which a problem is finished to machine precision
-DUAL_PASSES = 300  # by which dual ascent has either converged or shown that it suits the problem badly
+BATCH_REACH = 2.5  # the first alpha of a batch over its last, beyond which its columns are hard to foresee
 
 
 class Minimizer:
@@ -19,14 +20,15 @@ class Minimizer:
         self.tolerance = max(tol - ROUNDING, 4 * ROUNDING)
         self.is_small = engine.entries <= SMALL
         self.goal = ROUNDING if self.is_small else max(tol - ROUNDING, ROUNDING)
-        self.tries_dual = not self.is_small
         self.softness = engine.risk.null_value  # the residual that is typical
+
+    def solve(self, penalty: ModelPenalty) -> tuple[Model, Outcome]:
+        outcome = self.minimize(penalty)
+        return Model(*self.engine.solution()), outcome
 
     def minimize(self, penalty: ModelPenalty) -> Outcome:
         has_dual = self.loss.is_native and (penalty.has_dual or not self.loss.is_smooth)
-        if (gap := self._ascend(penalty)) is not None:
-            steps, status = 1, "converged"
-        elif self.loss.is_smooth:
+        if self.loss.is_smooth:
             gap, steps, status = self.engine.solve(penalty, self.goal, self.tolerance, self.max_steps)
             # Where the allowance for rounding could matter but is not needed, claim nothing from it.
             if has_dual and gap < 1e-7 and (strict := self.engine.strict_gap()) <= self.tolerance:
@@ -40,16 +42,16 @@ class Minimizer:
         gap = min(gap + ROUNDING, 1.0)  # zero is always a lower bound
         return Outcome(gap, "duality gap" if has_dual else "Newton decrement", max(steps, 1), trouble)
 
-    def _ascend(self, penalty: ModelPenalty) -> float | None:
-        """The gap, if dual ascent applies and succeeds."""
-        if not (self.tries_dual and isinstance(penalty, ElasticNet)):
+    def can_draft(self, penalty: ModelPenalty) -> bool:
+        is_plain = self.loss.is_smooth and self.loss.is_native and self.engine.width == 1
+        return is_plain and penalty.has_dual and not penalty.is_smooth and self.goal > 1e-11
+
+    def draft(self, penalty: ModelPenalty, start: Model | None) -> tuple[Model, Outcome] | None:
+        if start is not None:
+            self.engine.propose(penalty, start.columns, start.coef)
+        if (result := self.engine.draft(penalty, self.goal, self.max_steps, predicts=start is None)) is None:
             return None
-        gap = self.engine.ascend(penalty, self.goal, min(DUAL_PASSES, 10 * self.max_steps))
-        if gap is None or gap <= self.tolerance:
-            return gap
-        self.tries_dual = False
-        self.engine.restart()
-        return None
+        return Model(*self.engine.solution()), Outcome(result[0] + ROUNDING, "duality gap", max(result[1], 1), None)
 
     def _minimize_smoothed(self, penalty: ModelPenalty) -> tuple[float, int, str]:
         """The augmented Lagrangian method. Each smoothed optimum is a dual point for the true loss, and centres the
@@ -68,3 +70,29 @@ class Minimizer:
             if steps >= self.max_steps:
                 return gap, steps, "out of steps"
             softness = max(softness / (5 if taken <= 8 else 2 if taken <= 20 else 1), 1e-8 * widest)
+
+
+def in_batches(
+    minimizer: Minimizer,
+    alphas: list[float],
+    penalty_at: Callable[[float], ModelPenalty],
+    solve_alone: Callable[[float], tuple[Model, Outcome]],
+) -> Iterator[tuple[Model, Outcome]]:
+    """Solve for each alpha. Close ones share a pass over X; one that is spoilt twice, or is far away, goes alone."""
+    done, spoilt, is_stuck = 0, list[Model](), False
+    while done < len(alphas):
+        batch = [alpha for alpha in alphas[done : done + BATCH_SIZE] if 0 < alphas[done] < BATCH_REACH * alpha]
+        if is_stuck or len(batch) < 3 or not minimizer.can_draft(last := penalty_at(batch[-1])):
+            yield solve_alone(alphas[done])
+            done, spoilt, is_stuck = done + 1, spoilt[1:], False
+            continue
+        minimizer.engine.open_batch(last, len(alphas) - done)
+        drafts = []
+        for alpha, start in zip(batch, spoilt + [None] * len(batch), strict=False):
+            if (draft := minimizer.draft(penalty_at(alpha), start)) is None:
+                break
+            drafts.append(draft)
+        held = minimizer.engine.review()
+        yield from drafts[:held]
+        is_stuck = held == len(drafts) < len(batch) or (held == 0 and bool(spoilt))
+        done, spoilt = done + held, [model for model, _ in drafts[held:]]

@@ -24,13 +24,18 @@ class Model(NamedTuple):
     def from_dense(cls, coef: Any, intercept: Any) -> "Model":
         """From coefficients of shape (features,) or (width, features)."""
         flat = np.asarray(coef, dtype=np.float64).T.ravel()
-        columns = np.flatnonzero(flat).astype(np.int32)
+        if flat.all():
+            return cls(np.arange(len(flat), dtype=np.int32), flat.copy(), np.array(intercept, float, ndmin=1))
+        columns = np.flatnonzero(flat != 0).astype(np.int32)
         return cls(columns, flat[columns], np.array(intercept, dtype=np.float64, ndmin=1))
 
     def to_dense(self, n_features: int) -> Vector:
         """The coefficients, of shape (width, features)."""
         coef = np.zeros((self.width, n_features))
-        coef[self.columns % self.width, self.columns // self.width] = self.coef
+        if len(self.coef) == coef.size:
+            coef.T[:] = self.coef.reshape(n_features, self.width)
+        else:
+            coef.T.put(self.columns, self.coef)
         return coef
 
     def of_class(self, k: int) -> "Model":

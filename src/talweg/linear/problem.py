@@ -20,6 +20,9 @@ from talweg._checks import (
     normalized,
     not_finite_error,
 )
+from talweg._core.losses.loss import Loss
+from talweg._core.objectives.multinomial import MultinomialRisk
+from talweg._core.objectives.risk import Risk
 from talweg._design import MAX_SIDE, Design, check_design
 from talweg.linear.settings import Settings
 from talweg.losses import Tweedie
@@ -43,6 +46,11 @@ class Problem:
     def width(self) -> int:
         """The number of scores for each row."""
         return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
+
+    def risk(self, loss: Loss) -> Risk:
+        offset = None if self.offset is None else self.offset.ravel()
+        data = self.y, self.weights, offset, self.settings.fit_intercept, self.settings.threads
+        return MultinomialRisk(self.width, *data) if self.width > 1 else Risk(loss, *data)
 
     def one_against_the_rest(self, k: int) -> "Problem":
         offset = None if self.offset is None else self.offset[k : k + 1]

@@ -18,8 +18,14 @@ cdef class CoordinateFinder(StepFinder):
     cdef Doubles pressures
     cdef bint uses_gram
     cdef double column_work, gram_work, sweeps_before
+    cdef double full_gram_work, waste  # what the Gram matrix has cost, and what it has lost by being out of date
 
+    cdef int cover_all(self, double sweeps) except -1 nogil
+    cdef int renew_curvature(self) except -1 nogil
+    cdef int equip(self, double sweeps) except -1 nogil
+    cdef int try_rows(self, double sweeps) except -1 nogil
+    cdef double step_work(self) noexcept nogil
     cdef int choose_descent(self) except -1 nogil
     cdef int choose_active(self) except -1 nogil
     cdef int try_gram(self, double sweeps) except -1 nogil
-    cdef int switch_to_gram(self, double limit) except -1 nogil
+    cdef int fill_gram(self, double limit) except -1 nogil

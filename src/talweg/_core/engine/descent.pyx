@@ -167,7 +167,7 @@ cdef class Descent:
 
     cdef double gradient(self, int64_t a, const double* state) noexcept nogil:
         cdef int64_t k = self.active.data[a]
-        cdef double centring = self.model.sums.data[k] * (state[0] / self.model.risk.total_curvature)
+        cdef double centring = self.model.sums.data[k] * (state[0] / self.model.total_curvature)
         return self.model.gradient.data[k] + ((<Hessian>self.hessian).product(k, state + 1) - centring)
 
     cdef void move(self, int64_t a, double coef, double* steps, double* state) noexcept nogil:
@@ -187,7 +187,7 @@ cdef class Descent:
         cdef const double* state = iterate + self.active.size
         cdef double value = (<Hessian>self.hessian).square(state + 1) / 2
         cdef int64_t a
-        value -= state[0] / self.model.risk.total_curvature * state[0] / 2
+        value -= state[0] / self.model.total_curvature * state[0] / 2
         for a in range(self.active.size):
             value += self.model.gradient.data[self.active.data[a]] * iterate[a]
         return value + self.model.penalty.total_change(

@@ -8,9 +8,9 @@ import numpy as np
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from talweg._core.engine.dual cimport DualAscent
+from talweg._core.engine.batch cimport Batch
 from talweg._core.engine.model cimport Model
-from talweg._core.engine.newton cimport GAVE_UP, Newton
+from talweg._core.engine.newton cimport CONVERGED, GAVE_UP, Newton
 from talweg._core.engine.predictor cimport Predictor
 from talweg._core.engine.truncated cimport TruncatedFinder
 from talweg._core.engine.working_set cimport WorkingSet
@@ -18,9 +18,10 @@ from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.matrix.stacked cimport Stacked
 from talweg._core.objectives.risk cimport Risk
 from talweg._core.penalties.penalty cimport ModelPenalty
-from talweg._core.penalties.separable cimport ElasticNet
 from talweg._core.runtime.buffers cimport Doubles
+from talweg._core.runtime.native cimport LANES
 
+BATCH_SIZE = LANES
 STATUSES = ("converged", "out of steps", "stalled", "no minimum")
 
 
@@ -30,9 +31,10 @@ cdef class Engine:
     cdef readonly Risk risk
     cdef WorkingSet working_set
     cdef Predictor predictor
-    cdef Newton truncated  # on all of X; made when first needed, as is the next
-    cdef DualAscent dual
+    cdef Batch batch
+    cdef Newton truncated  # on all of X; made when first needed
     cdef Newton current
+    cdef Doubles target  # zeros between calls
 
     def __init__(self, Matrix X, Risk risk, bint trusts_scales):
         """Start at the best model with no features. Unless it trusts the scales, `solve` may raise BadlyScaled."""
@@ -41,10 +43,15 @@ cdef class Engine:
         self.X, self.risk = Stacked(X, risk.width) if risk.width > 1 else X, risk
         self.working_set = WorkingSet(self.X, risk, trusts_scales)
         self.current, self.predictor = self.working_set.newton, Predictor(self.working_set)
+        self.batch, self.target = Batch(self.working_set), Doubles()
 
     @property
     def entries(self):
         return self.X.entries() * self.risk.width
+
+    @property
+    def width(self):
+        return self.risk.width
 
     def gradient(self):
         """The gradient of the risk, in a view that the next call overwrites."""
@@ -56,16 +63,17 @@ cdef class Engine:
         """Move to a model with these non-zero coefficients, if it is better under the penalty or if it must."""
         self.choose_solver(penalty)
         cdef Model model = self.current.model
-        cdef Doubles target = Doubles()
         cdef int64_t k
         with nogil:
-            target.zeros(self.X.n_columns())
+            self.target.pad(self.X.n_columns())
             for k in range(columns.shape[0]):
-                target.data[columns[k]] = coef[k]
+                self.target.data[columns[k]] = coef[k]
             if self.current is self.working_set.newton and columns.shape[0]:
                 self.working_set.enrol(columns.shape[0], &columns[0])
             for k in range(model.size):
-                model.step.data[k] = target.data[model.column(k)] - model.coef.data[k]
+                model.step.data[k] = self.target.data[model.column(k)] - model.coef.data[k]
+            for k in range(columns.shape[0]):
+                self.target.data[columns[k]] = 0
             penalty.linearise(model.members(), model.coef.data)
             self.current.jump(must)
         self.working_set.is_current = False
@@ -74,6 +82,9 @@ cdef class Engine:
         """Reach the tolerance, and a lower goal if a few steps more do. Return the gap, the steps and the status."""
         cdef int status = GAVE_UP
         cdef int64_t steps = 0
+        self.batch.is_reviewed = False
+        with nogil:
+            self.working_set.condenser.restore()
         while status == GAVE_UP:
             self.choose_solver(penalty)
             self.current.steps, self.current.max_steps, self.current.tolerance = steps, max_steps, tolerance
@@ -82,10 +93,49 @@ cdef class Engine:
                     self.working_set.is_current = False
                     status = self.current.minimize(goal)
                 else:
-                    self.predictor.advance()
+                    self.predictor.advance(True)
                     status = self.working_set.minimize(goal)
             steps = self.current.steps
+        self.batch.steepest = max(self.batch.steepest, self.risk.steepest()) if self.batch.steepest >= 0 else -1
         return self.current.gap, steps, STATUSES[status]
+
+    def open_batch(self, ModelPenalty last, double alphas_left):
+        """Get ready for up to BATCH_SIZE calls of `draft`, down to this penalty, and then one of `review`."""
+        self.hand_over(self.working_set.newton, last)
+        with nogil:
+            self.batch.open(alphas_left)
+
+    def draft(self, ModelPenalty penalty, double goal, int64_t max_steps, bint predicts):
+        """Solve on the working set. Return the gap and the steps, or None if `solve` must see to this penalty."""
+        cdef Newton newton = self.working_set.newton
+        cdef int status
+        newton.model.penalty = penalty
+        newton.steps, newton.max_steps, newton.tolerance = 0, max_steps, goal
+        with nogil:
+            self.predictor.advance(predicts)
+            status = newton.minimize(0.9 * goal)
+            if penalty.has_free_columns:
+                newton.gap = newton.model.gap()
+            newton.gap += self.working_set.condenser.doubt()
+            if status == CONVERGED and newton.gap <= goal:
+                self.batch.record()
+        if not (status == CONVERGED and newton.gap <= goal):
+            self.working_set.condenser.has_failed |= newton.model.is_condensed
+            return None
+        self.batch.penalties.append(penalty)
+        return newton.gap, newton.steps
+
+    def review(self):
+        """How many of the drafts, from the first on, are solutions on all of X."""
+        return self.batch.review()
+
+    def watch_slopes(self):
+        self.batch.steepest = 0
+
+    @property
+    def steepest(self):
+        """Since `watch_slopes`, the largest slope of any row's loss at any solution."""
+        return self.batch.steepest
 
     def strict_gap(self):
         """The gap on the columns in use, with no allowance for rounding."""
@@ -110,28 +160,6 @@ cdef class Engine:
             self.risk.sharpen()
             gap = self.current.model.gap() if self.current is self.truncated else self.working_set.gap()
         return gap
-
-    def ascend(self, ElasticNet penalty, double goal, double passes):
-        """Return the gap after dual ascent for at most this many passes, or None if that cannot solve the problem."""
-        cdef double gap
-        cdef bint is_piecewise = self.risk.loss.has_straight_parts and self.risk.loss.is_native
-        if not (is_piecewise and penalty.is_uniform and penalty.is_smooth and penalty.is_strongly_convex):
-            return None
-        self.hand_over(self.on_all_columns(), penalty)
-        if self.dual is None:
-            self.dual = DualAscent(self.truncated.model)
-        with nogil:
-            gap = self.dual.maximize(penalty.l2, goal, passes)
-        self.working_set.is_current = False
-        return gap
-
-    def restart(self):
-        """Go back to the best model with no features."""
-        self.current.model.coef.zeros(self.current.model.size)
-        with nogil:
-            self.risk.start()
-            self.current.model.differentiate()
-        self.working_set.is_current = False
 
     def solution(self):
         """The numbers of the non-zero coefficients, in order; their values; and the intercepts."""

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from talweg._core.engine.model cimport Model
 from talweg._core.matrix.columns cimport Columns
 from talweg._core.matrix.gram cimport Gram
-from talweg._core.runtime.buffers cimport Indices, Offsets
+from talweg._core.runtime.buffers cimport Buffer, Indices, Offsets
 
 cdef enum:
     UPDATE_WORK = 40  # apart from the entries
@@ -22,6 +22,7 @@ cdef class Hessian:
 
 cdef class ColumnHessian(Hessian):
     cdef Columns columns
+    cdef Buffer is_measured
     cdef Indices unmeasured
     cdef Offsets unmeasured_starts
 

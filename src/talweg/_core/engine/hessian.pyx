@@ -30,33 +30,36 @@ cdef class ColumnHessian(Hessian):
 
     def __init__(self, Model model, Columns columns):
         self.model, self.columns, self.unmeasured, self.unmeasured_starts = model, columns, Indices(), Offsets()
+        self.is_measured = Buffer()
 
     cdef int prepare(self, Indices active) except -1 nogil:
         """Bring the model's moments up to date for the active columns, which may be put in a better order."""
         cdef int64_t a, k, work = 0
         self.unmeasured.size = 0
         self.unmeasured_starts.zeros(1)
+        self.is_measured.pad(self.model.size)
         for a in range(active.size):
             k = active.data[a]
-            if self.model.squares.data[k] == 0 or not self.model.risk.loss.is_quadratic:
+            if not self.is_measured.memory[k]:
+                self.is_measured.memory[k] = True
                 work += self.work(k)
                 self.unmeasured.append(k)
                 self.unmeasured_starts.append(work)
+        work *= self.model.risk.width
         return run(
-            measure_columns,
-            <void*>self,
-            share(self.unmeasured.size, work * self.model.risk.width, self.columns.threads, self.unmeasured_starts.data),
+            measure_columns, <void*>self,
+            share(self.unmeasured.size, work, self.columns.threads, self.unmeasured_starts.data),
         )
 
     cdef void measure(self, int64_t k) noexcept nogil:
-        self.columns.moments(k, self.model.risk.curvature.data, self.model.sums.data + k, self.model.squares.data + k)
+        self.columns.moments(k, self.model.curvature, self.model.sums.data + k, self.model.squares.data + k)
 
     cdef double gram_work(self, Gram gram, Indices active) except -1 nogil:
         return gram.work_to_cover(active.size, active.data)
 
     cdef int fill(self, Gram gram, Indices active, int64_t limit) except -1 nogil:
         """Extend a Gram matrix to the active columns. Return whether that could be done in `limit` entries."""
-        return gram.cover(active.size, active.data, self.model.risk.curvature.data, limit)
+        return gram.cover(active.size, active.data, self.model.curvature, limit)
 
     cdef int64_t state_size(self) noexcept nogil:
         return self.model.risk.n
@@ -66,14 +69,14 @@ cdef class ColumnHessian(Hessian):
 
     cdef double product(self, int64_t k, const double* state) noexcept nogil:
         if self.model.risk.has_even_curvature:
-            return self.model.risk.curvature.data[0] * self.columns.dot(k, NULL, state)
-        return self.columns.dot(k, self.model.risk.curvature.data, state)
+            return self.model.curvature[0] * self.columns.dot(k, NULL, state)
+        return self.columns.dot(k, self.model.curvature, state)
 
     cdef void move(self, int64_t k, double change, double* state) noexcept nogil:
         self.columns.add(k, change, state)
 
     cdef double square(self, const double* state) noexcept nogil:
-        return kernels.weighted_square(self.model.risk.n, self.model.risk.curvature.data, state)
+        return kernels.weighted_square(self.model.risk.n, self.model.curvature, state)
 
 
 cdef void measure_columns(void* job, Slice* slice) noexcept nogil:

@@ -14,7 +14,14 @@ cdef class Model:
     cdef ModelPenalty penalty
     cdef bint trusts_scales
     cdef bint moves_free_only, is_strict
+    cdef bint is_condensed  # see Condenser
     cdef double noise
+
+    # The curvature of each row that the quadratic model uses: the risk's own, or a copy of an earlier one.
+    cdef const double* curvature
+    cdef double total_curvature
+    cdef Doubles held_curvature
+    cdef bint is_lagging  # the last step gained too little to go on with such a copy
 
     # An entry for each of the matrix's `size` columns. The first three may go on with outsiders: columns of X that
     # the matrix lacks, whose coefficients are zero.
@@ -22,10 +29,13 @@ cdef class Model:
     cdef Indices columns  # their numbers in X; never filled if the matrix is X
     cdef Doubles coef, gradient
     cdef Doubles step
-    cdef Doubles sums, squares  # weighted by the risk's curvature
+    cdef Doubles sums, squares  # weighted by that curvature
     cdef Doubles forgiven, scratch
 
     cdef int fit_to_matrix(self) except -1 nogil
+    cdef void follow_curvature(self) noexcept nogil
+    cdef int hold_curvature(self) except -1 nogil
+    cdef double curvature_drift(self) noexcept nogil
     cdef int differentiate(self) except -1 nogil
     cdef double variance(self, int64_t k) except -1 nogil
     cdef double centred_square(self, int64_t k) noexcept nogil

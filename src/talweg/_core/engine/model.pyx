@@ -21,6 +21,8 @@ cdef class Model:
         self.risk, self.matrix, self.trusts_scales = risk, matrix, trusts_scales
         self.columns, self.coef, self.step, self.gradient = Indices(), Doubles(), Doubles(), Doubles()
         self.sums, self.squares, self.forgiven, self.scratch = Doubles(), Doubles(), Doubles(), Doubles()
+        self.held_curvature = Doubles()
+        self.follow_curvature()
         self.fit_to_matrix()
 
     cdef int fit_to_matrix(self) except -1 nogil:
@@ -33,6 +35,21 @@ cdef class Model:
         self.columns.size = min(self.columns.size, self.size)
         return self.gradient.resize(self.size)
 
+    cdef void follow_curvature(self) noexcept nogil:
+        self.curvature, self.total_curvature = self.risk.curvature.data, self.risk.total_curvature
+
+    cdef int hold_curvature(self) except -1 nogil:
+        if self.curvature == self.risk.curvature.data:
+            self.held_curvature.assign(self.risk.n, self.curvature)
+            self.curvature = self.held_curvature.data
+        return 0
+
+    cdef double curvature_drift(self) noexcept nogil:
+        """How far the risk's curvature is from the one that is held, as a share of it."""
+        if self.curvature == self.risk.curvature.data:
+            return INFINITY
+        return kernels.distance(self.risk.n, self.curvature, self.risk.curvature.data) / self.risk.total_curvature
+
     cdef int differentiate(self) except -1 nogil:
         return self.matrix.multiply_transposed(self.risk.slope.data, self.gradient.data)
 
@@ -42,7 +59,7 @@ cdef class Model:
 
     cdef double centred_square(self, int64_t k) noexcept nogil:
         cdef double total = self.sums.data[k] if self.risk.has_intercept else 0
-        return self.squares.data[k] - total / self.risk.total_curvature * total
+        return self.squares.data[k] - total / self.total_curvature * total
 
     cdef double checked(self, int64_t k, double variance, double square) except -1 nogil:
         """A variance that came from this sum of squares, kept above its rounding."""
@@ -111,7 +128,7 @@ cdef class Model:
 
     cdef double gap_at(self, double scale) except -1 nogil:
         cdef double total = self.penalty.total_gap(self.with_outsiders(), self.coef.data, self.forgiven.data, scale)
-        total += self.risk.gap(scale)
+        total += (1 - scale) ** 2 * self.risk.value if self.is_condensed else self.risk.gap(scale)
         return INFINITY if isnan(total) else fabs(total)
 
 

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from talweg._core.engine.condenser cimport Condenser
 from talweg._core.engine.model cimport Model, StepFinder
 from talweg._core.objectives.risk cimport Risk
 from talweg._core.runtime.buffers cimport Doubles
@@ -14,6 +15,7 @@ cdef class Newton:
     cdef Model model
     cdef Risk risk
     cdef StepFinder finder
+    cdef Condenser condenser
     cdef Doubles trial
     cdef double gap, tolerance
     cdef int64_t steps, max_steps

@@ -13,13 +13,15 @@ cdef int IDLE_STEPS = 4  # that improve neither objective nor gap, before roundi
 cdef int POLISHING_STEPS = 8  # that a goal beyond the tolerance may take
 cdef int ESCAPING_STEPS = 6
 cdef double LEVEL = 0.1  # the last step's share of all that was gained
+cdef double LAG = 0.25  # what a step may leave of the gap, if its Hessian is to be kept
 cdef double SHARP = 1e-3  # the reduction that makes a step's decrement a reliable one
 cdef double SETTLED = 1e-22  # the decrement at which a gradient counts as zero
 
 
 @cython.final
 cdef class Newton:
-    def __init__(self, StepFinder finder):
+    def __init__(self, StepFinder finder, Condenser condenser=None):
+        self.condenser = condenser
         self.model, self.risk, self.finder, self.trial = finder.model, finder.model.risk, finder, Doubles()
 
     cdef int minimize(self, double goal, bint roughly=False) except -1 nogil:
@@ -44,7 +46,11 @@ cdef class Newton:
         cdef bint owes_step = goal < self.tolerance and goal < 1e-12 and self.model.penalty.is_strongly_convex
         while True:
             self.gap, objective = self.model.gap(), self.model.objective()
-            if roughly and best_objective - objective < LEVEL * (start - objective):
+            self.model.is_lagging = self.gap > LAG * best_gap
+            # While products go through all of X, it costs nothing to look for more columns after every step.
+            if roughly and best_objective < INFINITY and (
+                self.model.matrix.is_deferred or best_objective - objective < LEVEL * (start - objective)
+            ):
                 return CONVERGED
             idle = 0 if self.gap < 0.9 * best_gap or objective < (1 - 1e-13) * best_objective else idle + 1
             best_gap, best_objective = min(best_gap, self.gap), min(best_objective, objective)
@@ -127,6 +133,8 @@ cdef class Newton:
         """Halve the model's step until it keeps part of its promise, and take it. Return whether that happened."""
         cdef double length = 1, old_value = self.risk.value, rounding = 4 * self.model.noise * sqrt(fabs(old_value))
         cdef int _
+        if self.model.is_condensed:
+            return self.condenser.take_step(False)
         self.begin_step()
         for _ in range(halvings + 1):
             self.risk.move(length)
@@ -140,6 +148,8 @@ cdef class Newton:
     cdef int jump(self, bint must) except -1 nogil:
         """Take the model's step whole, with the best intercept, if that is a gain or if it must be taken."""
         cdef double old_value = self.risk.value
+        if self.model.is_condensed:
+            return self.condenser.take_step(must)
         self.begin_step()
         self.risk.move(1)
         if not self.risk.loss.is_quadratic:

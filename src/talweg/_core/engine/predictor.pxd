@@ -12,4 +12,4 @@ cdef class Predictor:
     cdef Doubles earlier_coef
     cdef double earlier_strength, strength
 
-    cdef int advance(self) except -1 nogil
+    cdef int advance(self, bint moves) except -1 nogil

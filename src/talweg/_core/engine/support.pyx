@@ -63,7 +63,7 @@ cdef class SupportSolver:
         self.cholesky.reset(self.free.size)
         for i in range(self.free.size):
             k = self.descent.active.data[self.free.data[i]]
-            place, mean = self.gram.place(k), sums[k] / self.model.risk.total_curvature * self.model.risk.has_intercept
+            place, mean = self.gram.place(k), sums[k] / self.model.total_curvature * self.model.risk.has_intercept
             self.line.zeros(place)
             self.gram.add(place, 1, self.line.data)
             for j in range(self.free.size):

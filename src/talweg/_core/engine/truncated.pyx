@@ -68,8 +68,9 @@ cdef class TruncatedFinder(StepFinder):
         if limit < 1:
             self.has_given_up = True
             return False
+        self.model.follow_curvature()
         if not (self.is_measured and self.model.risk.loss.is_quadratic):
-            self.model.matrix.column_moments(self.model.risk.curvature.data, self.model.sums.data, self.model.squares.data)
+            self.model.matrix.column_moments(self.model.curvature, self.model.sums.data, self.model.squares.data)
             self.is_measured = True
         self.solver.residual.reset(size)
         self.solver.scales.reset(size)

@@ -10,6 +10,7 @@ from talweg._core.engine.coordinates cimport CoordinateFinder
 from talweg._core.engine.coupled cimport CoupledHessian
 from talweg._core.engine.hessian cimport ColumnHessian
 from talweg._core.engine.newton cimport CONVERGED, NO_MINIMUM, OUT_OF_STEPS
+from talweg._core.matrix.selection cimport Selection
 from talweg._core.matrix.stacked cimport StackedColumns
 from talweg._core.objectives.risk cimport Risk
 
@@ -20,11 +21,12 @@ cdef int GRADES = 256
 @cython.final
 cdef class WorkingSet:
     def __init__(self, Matrix X, Risk risk, bint trusts_scales):
-        self.X, self.columns = X, StackedColumns(X) if risk.width > 1 else Columns(X)
-        self.model = Model(risk, self.columns, trusts_scales)
-        hessian = (CoupledHessian if risk.width > 1 else ColumnHessian)(self.model, self.columns)
-        self.newton = Newton(CoordinateFinder(hessian))
         self.gradient, self.pressures, self.candidates, self.grades = Doubles(), Doubles(), Indices(), Indices()
+        self.X, self.columns = X, StackedColumns(X) if risk.width > 1 else Selection(X, self.gradient)
+        self.model = Model(risk, self.columns, trusts_scales)
+        finder = CoordinateFinder((CoupledHessian if risk.width > 1 else ColumnHessian)(self.model, self.columns))
+        self.condenser = Condenser(finder)
+        self.newton = Newton(finder, self.condenser)
         self.is_member = Buffer()
         self.is_member.zeros(X.n_columns())
         self.model.columns.reset(0)
@@ -74,19 +76,21 @@ cdef class WorkingSet:
         return gap
 
     cdef int differentiate(self, bint even_without_outsiders=False) except -1 nogil:
-        cdef bint has_outsiders = self.model.size < self.X.n_columns()
-        if not self.is_current if has_outsiders else even_without_outsiders:
+        if self.columns.is_deferred and (<Selection>self.columns).has_whole:
+            pass  # the model's own product left it here
+        elif not self.is_current if self.has_outsiders() else even_without_outsiders:
             self.gradient.reset(self.X.n_columns())
             self.X.multiply_transposed(self.model.risk.slope.data, self.gradient.data)
         self.is_current = True
         return 0
 
-    cdef int find_outsiders(self) except -1 nogil:
+    cdef int find_outsiders(self, double least=ADMITTED_PRESSURE) except -1 nogil:
         """List the columns outside the set that are under pressure at the end of the model's, the worst first."""
         cdef int64_t c, count = 0, size = self.model.size
-        cdef double least = -1 if self.model.penalty.moves_everything else ADMITTED_PRESSURE
+        if self.model.penalty.moves_everything:
+            least = -1
         self.candidates.size = self.violators = 0
-        if size < self.X.n_columns():
+        if self.has_outsiders():
             self.model.penalty.screen(self.gradient.size, self.gradient.data, least, self.candidates)
         for c in range(self.candidates.size):
             self.candidates.data[count] = self.candidates.data[c]
@@ -120,7 +124,9 @@ cdef class WorkingSet:
     cdef int64_t room(self) noexcept nogil:
         """How many columns to admit at once. Dense ones are dear to keep, and most follow a few of their neighbours."""
         cdef int64_t k, support = 0
-        cdef double least = 32 + self.X.n_columns() / 16 if self.columns.is_dense() else 32 + 2 * sqrt(self.X.entries())
+        cdef double least = 32 + self.X.n_columns() / 16
+        if not self.columns.is_dense():  # short rows make a Gram matrix cheap, so long as it is small
+            least = 32 + sqrt(self.X.entries()) * (2 if self.X.entries() > 40 * self.model.risk.n else 0.5)
         for k in range(self.model.size):
             support += self.model.coef.data[k] != 0
         return max(<int64_t>min(least, 16.0 + self.X.n_rows()), support if self.columns.is_dense() else 3 * support)
@@ -133,6 +139,20 @@ cdef class WorkingSet:
             self.is_member.memory[columns[c]] = True
         self.columns.take(self.X, count, columns)
         return self.model.fit_to_matrix()
+
+    cdef int admit_candidates(self) except -1 nogil:
+        self.find_outsiders()
+        return self.admit(min(self.candidates.size, self.room()))
+
+    cdef int admit_all(self) except -1 nogil:
+        cdef int32_t j
+        self.differentiate()
+        self.candidates.size = 0
+        for j in range(self.X.n_columns()):
+            if not self.is_member.memory[j]:
+                self.candidates.append(j)
+        self.list_outsiders()
+        return self.admit(self.candidates.size)
 
     cdef int enrol(self, int64_t count, const int32_t* columns) except -1 nogil:
         """Take in those of these columns that are not members yet. Their gradient is left unset."""

@@ -10,12 +10,13 @@ cdef class Columns(Matrix):
     cdef Indices positions, rank
     cdef Offsets starts, cursors
 
+    cdef int pack(self) except -1 nogil
     cdef int clear(self) except -1 nogil
     cdef int take(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil
     cdef int transpose(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil
     cdef int copy(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil
     cdef int transpose_compressed(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil
-    cdef int make_room(self, Transposition* to) except -1 nogil
+    cdef int make_room(self, Matrix source, Transposition* to) except -1 nogil
 
     cdef inline bint is_dense(self) noexcept nogil:
         return self.lines.position_type == DENSE

@@ -62,6 +62,9 @@ cdef class Columns(Matrix):
         self.lines.position_type = DENSE if like.lines.position_type == DENSE else INT32
         self.clear()
 
+    cdef int pack(self) except -1 nogil:
+        return 0
+
     cdef int clear(self) except -1 nogil:
         self.starts.zeros(1)
         self.lines.starts, self.lines.count = self.starts.data, 0
@@ -84,7 +87,7 @@ cdef class Columns(Matrix):
                 - source.lines.starts[chosen[c]]
             )
         cdef Move move = plan(source, count, chosen)
-        self.make_room(&move.to)
+        self.make_room(source, &move.to)
         move.cursors = self.starts.data + self.lines.count - count
         source.entries_read += self.entries() - before
         return run(copy_lines, &move, share(count, self.entries() - before, self.threads, move.cursors))
@@ -101,7 +104,7 @@ cdef class Columns(Matrix):
         for c in range(count):
             self.starts.append(before + (c + 1) * self.lines.length)
         cdef Move move = plan(source, count, chosen)
-        self.make_room(&move.to)
+        self.make_room(source, &move.to)
         move.to.values = self.values.memory + before * value_size(&self.lines)
         return run(transpose_dense, &move, source.whole_pass())
 
@@ -132,14 +135,28 @@ cdef class Columns(Matrix):
                 cursor = move.cursors + part * count + c
                 cursor[0], end = end, end + cursor[0]
             ends[c] = end
-        self.make_room(&move.to)
+        self.make_room(source, &move.to)
         return run(move_hits, &move, split)
 
-    cdef int make_room(self, Transposition* to) except -1 nogil:
+    cdef int make_room(self, Matrix source, Transposition* to) except -1 nogil:
         """Grow to hold the lines that `starts` describes, and say where their entries go."""
         self.lines.starts, self.lines.count = self.starts.data, self.starts.size - 1
-        self.values.resize(self.entries() * value_size(&self.lines))
-        self.positions.resize(0 if self.is_dense() else self.entries())
+        cdef int64_t room = min(4 * self.entries(), source.entries())  # moving would copy, and touch fresh pages
+        self.values.resize(self.entries() * value_size(&self.lines), room * value_size(&self.lines))
+        self.positions.resize(0 if self.is_dense() else self.entries(), 0 if self.is_dense() else room)
         self.lines.values, self.lines.positions = self.values.memory, self.positions.data
         to.values, to.positions = self.values.memory, self.positions.data
         return 0
+
+
+def relaid(Matrix X, const int32_t[::1] kept, bint by_rows):
+    """A sparse X by columns, with only the kept ones; or, from columns and with all of them, by rows."""
+    cdef Columns result = Columns(X)
+    with nogil:
+        if by_rows:
+            result.transpose(X, X.n_rows(), NULL)
+        else:
+            result.take(X, kept.shape[0], &kept[0])
+    result.by_rows = by_rows
+    result.is_chosen, result.hits, result.rank = Buffer(), Buffer(), Indices()
+    return result

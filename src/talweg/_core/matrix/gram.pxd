@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.matrix.columns cimport Columns
+from talweg._core.matrix.selection cimport Selection
 from talweg._core.runtime.buffers cimport Doubles, Indices, Offsets
 from talweg._core.runtime.native cimport Lines, Split
 
@@ -9,9 +10,10 @@ from talweg._core.runtime.native cimport Lines, Split
 @cython.final
 cdef class Gram:
     cdef Columns columns, new_columns, new_rows
-    cdef Indices members, places, positions
-    cdef Offsets starts, member_starts
+    cdef Indices members, places, positions, sources
+    cdef Offsets starts, member_starts, table_starts
     cdef Doubles values, block, crossed, panels
+    cdef Doubles sums, squares  # of each member, if the columns were not packed when it joined
     cdef Lines full_lines, sparse_lines
     cdef double density
 
@@ -23,8 +25,10 @@ cdef class Gram:
     cdef void add(self, int64_t k, double factor, double* vector) noexcept nogil
 
     cdef int extend_dense(self, const double* weights) except -1 nogil
+    cdef int extend_by_rows(self, Selection columns, const double* weights) except -1 nogil
     cdef int extend_sparse(self, const double* weights, int64_t limit) except -1 nogil
     cdef Split share_members(self, int64_t first, int64_t count) noexcept nogil
+    cdef int append_measured(self, double total, const double* line) except -1 nogil
     cdef int append_line(self, const double* line) except -1 nogil
 
     cdef inline bint is_full(self, int64_t k) noexcept nogil:

@@ -7,7 +7,7 @@ stored in full, or by its non-zeros when they are few, as they are for one-hot d
 cimport cython
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dsyrk
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk
 
 from talweg._core.runtime.native cimport (
     DENSE,
@@ -15,6 +15,7 @@ from talweg._core.runtime.native cimport (
     INT32,
     Slice,
     Split,
+    Triangle,
     blas_work,
     kernels,
     kernels_for,
@@ -39,23 +40,55 @@ cdef struct Extension:
 
 
 cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
+    """Each new line of the block has its products, and then its weighted sum."""
     cdef Extension* e = <Extension*>job
+    cdef int i, k, rows, one_step = 1, stride = e.width + 1, lead = PANEL_ROWS if e.columns else e.width
     cdef double* panel = e.panels + <int64_t>slice.part * e.width * PANEL_ROWS
-    cdef double* block = e.block + <int64_t>slice.part * e.width * e.count
-    cdef double* fresh = panel + e.first * PANEL_ROWS
+    cdef double* block = e.block + <int64_t>slice.part * stride * e.count
+    cdef double* fresh = panel + e.first * (PANEL_ROWS if e.columns else 1)
+    cdef char* left = "T" if e.columns else "N"
+    cdef char* right = "N" if e.columns else "T"
     cdef double roots[PANEL_ROWS]
     cdef double one = 1
     cdef int64_t index, top
-    cdef int i, k, rows, stride = PANEL_ROWS
     for index in range(slice.first, slice.last):
         top = index * PANEL_ROWS
-        rows = min(e.columns.length - top, stride)
+        rows = min((e.columns.length if e.columns else e.rows.count) - top, <int64_t>PANEL_ROWS)
         for i in range(rows):
             roots[i] = sqrt(e.weights[top + i])
-        for k in range(e.width):
-            kernels_for(e.columns).scale_segment(e.columns, e.members[k], top, rows, roots, panel + k * stride)
-        dgemm("T", "N", &e.first, &e.count, &rows, &one, panel, &stride, fresh, &stride, &one, block, &e.width)
-        dsyrk("U", "T", &e.count, &rows, &one, fresh, &stride, &one, block + e.first, &e.width)
+        for k in range(e.width if e.columns else 0):
+            kernels_for(e.columns).scale_segment(e.columns, e.members[k], top, rows, roots, panel + k * lead)
+        for i in range(0 if e.columns else rows):
+            kernels_for(e.rows).scale_chosen(e.rows, top + i, e.width, e.members, roots[i], panel + i * lead)
+        dgemm(left, right, &e.first, &e.count, &rows, &one, panel, &lead, fresh, &lead, &one, block, &stride)
+        dsyrk("U", left, &e.count, &rows, &one, fresh, &lead, &one, block + e.first, &stride)
+        dgemv(
+            left, &rows if e.columns else &e.count, &e.count if e.columns else &rows, &one, fresh, &lead, roots,
+            &one_step, &one, block + e.width, &stride,
+        )
+
+
+cdef struct RowSums:
+    const Lines* rows
+    const double* weights
+    Triangle triangle
+    int64_t size  # of each part's table and room
+
+
+cdef inline double* table_of(RowSums* job, int64_t part) noexcept nogil:
+    return job.triangle.table + part * job.size
+
+
+cdef void clear_tables(void* job, Slice* slice) noexcept nogil:
+    cdef int64_t size = (<RowSums*>job).size
+    memset(table_of(<RowSums*>job, slice.first), 0, (slice.last - slice.first) * size * sizeof(double))
+
+
+cdef void multiply_rows(void* job, Slice* slice) noexcept nogil:
+    cdef RowSums* sums = <RowSums*>job
+    cdef Triangle own = sums.triangle
+    own.table, own.room = table_of(sums, slice.part), own.room + slice.part * sums.size
+    kernels_for(sums.rows).gram_rows(sums.rows, slice.first, slice.last, sums.weights, &own)
 
 
 cdef void multiply_sparse(void* job, Slice* slice) noexcept nogil:
@@ -72,9 +105,10 @@ cdef void multiply_sparse(void* job, Slice* slice) noexcept nogil:
 cdef class Gram:
     def __init__(self, Columns columns):
         self.columns, self.new_columns, self.new_rows = columns, Columns(columns), Columns(columns)
-        self.members, self.places, self.positions = Indices(), Indices(), Indices()
+        self.members, self.places, self.positions, self.sources = Indices(), Indices(), Indices(), Indices()
+        self.sums, self.squares = Doubles(), Doubles()
         self.values, self.block, self.crossed, self.panels = Doubles(), Doubles(), Doubles(), Doubles()
-        self.starts, self.member_starts = Offsets(), Offsets()
+        self.starts, self.member_starts, self.table_starts = Offsets(), Offsets(), Offsets()
         self.density = columns.is_dense()
         self.clear()
 
@@ -85,17 +119,24 @@ cdef class Gram:
 
     cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil:
         cdef int64_t c
-        cdef double new = 0, new_entries = 0, old = self.size(), old_entries = self.member_starts.data[self.size()]
-        cdef double n = self.columns.n_rows()
+        cdef double new, pairs, new_entries = 0, old_entries = 0, old = self.size(), n = self.columns.n_rows()
         self.places.pad(self.columns.n_columns())
+        self.sources.assign(self.members.size, self.members.data)
         for c in range(count):
             if self.place(chosen[c]) < 0:
-                new += 1
-                new_entries += self.columns.size_of(chosen[c])
+                self.sources.append(chosen[c])
+        new = self.sources.size - old
         if new == 0:
             return 0
         if self.columns.is_dense():
             return blas_work(n * new * (old + new / 2)) + n * (old + new) / 2
+        if self.columns.is_deferred:
+            pairs = (<Selection>self.columns).census(self.sources.size, self.sources.data).pairs
+            pairs -= (<Selection>self.columns).census(self.members.size, self.members.data).pairs
+            return 2 * (<Selection>self.columns).source.entries() + 10 * n + 2 * pairs + 8 * new * (old + new / 2)
+        for c in range(self.sources.size):
+            old_entries += self.columns.size_of(self.sources.data[c]) * (c < old)
+            new_entries += self.columns.size_of(self.sources.data[c]) * (c >= old)
         # To transpose the new columns, to reach each entry's row and pair it with that row's, and to store the lines.
         return (
             8 * (n + new_entries)
@@ -118,14 +159,16 @@ cdef class Gram:
         """Enrol the columns and add their lines. If that takes more than `limit` entries, drop all and return 0."""
         self.enrol(count, chosen)
         cdef int64_t k, size = self.members.size
-        for k in range(self.member_starts.size - 1, size):
+        for k in range(self.member_starts.size - 1, 0 if self.columns.is_deferred else size):
             self.member_starts.append(self.member_starts.data[k] + self.columns.size_of(self.members.data[k]))
-        if not self.columns.is_dense() and self.size() * (size - self.size()) > limit:
+        if not (self.columns.is_dense() or self.columns.is_deferred) and self.size() * (size - self.size()) > limit:
             self.values.size = self.positions.size = 0  # start afresh, as old by new members would be held in full
             self.starts.zeros(1)
         if size > self.size() and self.density * size * size / 2 <= limit:
             if self.columns.is_dense():
                 self.extend_dense(weights)
+            elif self.columns.is_deferred:
+                self.extend_by_rows(<Selection>self.columns, weights)
             else:
                 self.extend_sparse(weights, limit)
         if size == self.size():
@@ -145,18 +188,62 @@ cdef class Gram:
         cdef int64_t k, n = self.columns.n_rows(), width = self.members.size, count = width - self.size()
         cdef int part, threads = min(self.columns.threads, 1 + n // count)  # the blocks take no more than the columns
         cdef Split split = share((n + PANEL_ROWS - 1) // PANEL_ROWS, blas_work(n * width * count), threads)
-        self.block.zeros(split.parts * width * count)
+        self.block.zeros(split.parts * (width + 1) * count)
         self.panels.reset(split.parts * width * PANEL_ROWS)
         cdef Extension job = Extension(
             &self.columns.lines, NULL, self.members.data, weights, self.size(), count, width, self.block.data,
             self.panels.data,
         )
+        if self.columns.is_deferred:
+            self.sources.reset(width)
+            for k in range(width):
+                self.sources.data[k] = (<Selection>self.columns).chosen.data[self.members.data[k]]
+            (<Selection>self.columns).source.whole_pass()
+            job.members, job.columns = self.sources.data, &(<Selection>self.columns).source.lines
+            if (<Selection>self.columns).source.by_rows:
+                job.rows, job.columns = job.columns, NULL
         run(multiply_panels, &job, split)
         for part in range(1, split.parts):
-            kernels.add(width * count, 1, self.block.data + part * width * count, self.block.data)
+            kernels.add((width + 1) * count, 1, self.block.data + part * (width + 1) * count, self.block.data)
         for k in range(count):
-            self.append_line(self.block.data + k * width)
+            self.append_measured(self.block.data[k * (width + 1) + width], self.block.data + k * (width + 1))
         return 0
+
+    cdef int extend_by_rows(self, Selection columns, const double* weights) except -1 nogil:
+        """Each row adds the products of its own entries to a table of all the new lines."""
+        cdef int64_t k, part, old = self.size(), width = self.members.size
+        cdef Split split = columns.source.whole_pass()
+        cdef double* line
+        self.table_starts.zeros(old + 2)
+        for k in range(old + 1, width + 1):
+            self.table_starts.append(self.table_starts.data[k] + k + 1)
+        cdef int64_t entries = self.table_starts.data[width + 1], size = entries + 4 * (width + 1) + 16
+        split.work *= 2 + min(split.work / columns.n_rows(), width) / 2
+        split.parts = min(split.parts, 1 + <int64_t>(split.work / (4 * entries)))  # each must earn its table
+        self.block.reset(split.parts * size)
+        columns.mark(width, self.members.data)
+        cdef RowSums job = RowSums(
+            &columns.source.lines, weights,
+            Triangle(columns.marks.data, self.table_starts.data, old, width, self.block.data, self.block.data + entries),
+            size,
+        )
+        run(clear_tables, &job, Split(split.parts, NULL, 0, split.parts))
+        run(multiply_rows, &job, split)
+        columns.unmark(width, self.members.data)
+        for k in range(old + 1, width + 1):
+            line = self.block.data + self.table_starts.data[k]
+            for part in range(1, split.parts):
+                kernels.add(k + 1, 1, line + part * size, line)
+            self.append_measured(line[0], line + 1)
+        self.density = 2.0 * self.values.size / self.size() / self.size()
+        return 0
+
+    cdef int append_measured(self, double total, const double* line) except -1 nogil:
+        """The line ends with the member's square."""
+        self.sums.resize(self.size() + 1)
+        self.squares.resize(self.size() + 1)
+        self.sums.data[self.size()], self.squares.data[self.size()] = total, line[self.size()]
+        return self.append_line(line)
 
     cdef int extend_sparse(self, const double* weights, int64_t limit) except -1 nogil:
         """Gustavson's product of each member with the rows of the new members, so only those are transposed."""
@@ -193,13 +280,15 @@ cdef class Gram:
 
     cdef int append_line(self, const double* line) except -1 nogil:
         cdef int64_t j, k = self.size(), end = self.values.size, start = end
+        cdef double* values
+        cdef int32_t* positions
         self.values.resize(start + k)
         if not self.columns.is_dense():
             self.positions.resize(start + k)
+            values, positions = self.values.data, self.positions.data
             for j in range(k):
-                if line[j] != 0:
-                    self.values.data[end], self.positions.data[end] = line[j], j
-                    end += 1
+                values[end], positions[end] = line[j], j
+                end += line[j] != 0
         if self.columns.is_dense() or 3 * (end - start) > k:
             memcpy(self.values.data + start, line, k * sizeof(double))
             end = start + k

@@ -4,11 +4,27 @@ from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport Body, Lines, Split
 
 
+cdef struct Product:
+    const Lines* lines
+    const double* factors  # one for each line
+    const double* vector  # one for each position
+    double* out
+    int64_t lanes
+    double* others  # a second output; when scattering, the private sums of all parts but the first
+    int parts
+    const double* y
+    const double* intercepts
+
+
+cdef int interleave(int64_t rows, int64_t columns, const double* source, double* out, int threads) except -1 nogil
+
+
 cdef class Matrix:
     cdef Lines lines
     cdef bint by_rows
+    cdef bint is_deferred  # see Selection
     cdef int threads
-    cdef readonly double entries_read
+    cdef public double entries_read
     cdef Doubles partial_sums, scores
 
     cdef int64_t n_rows(self) noexcept nogil
@@ -20,9 +36,10 @@ cdef class Matrix:
 
     cdef Split whole_pass(self) noexcept nogil
     cdef int multiply_lanes(self, bint transposed, int64_t lanes, const double* vectors, double* out) except -1 nogil
-    cdef int scatter(
-        self, Body body, int64_t lanes, const double* factors, const double* vector, double* out
+    cdef int multiply_residuals(
+        self, const double* weights, const double* y, const double* coef, const double* intercepts, double* out
     ) except -1 nogil
+    cdef int scatter(self, Body body, Product job) except -1 nogil
 
     cdef inline int64_t entries(self) noexcept nogil:
         return self.lines.starts[self.lines.count]

@@ -16,6 +16,7 @@ from talweg._core.runtime.native cimport (
     FLOAT64,
     INT32,
     INT64,
+    LANES,
     NOT_FINITE,
     NOT_ONE,
     ONES,
@@ -29,14 +30,14 @@ from talweg._core.runtime.native cimport (
 )
 
 
-cdef struct Product:
-    const Lines* lines
-    const double* factors  # one for each line
-    const double* vector  # one for each position
-    double* out
-    double* others  # a second output; when scattering, the private sums of all parts but the first
-    int parts
-    int64_t lanes
+cdef enum:
+    TILE = 64  # rows, or entries of one, that are worked on together
+
+
+cdef inline Product plan(
+    Matrix matrix, const double* factors, const double* vector, double* out, int64_t lanes
+) noexcept nogil:
+    return Product(&matrix.lines, factors, vector, out, lanes, NULL, 0, NULL, NULL)
 
 
 cdef void gather_dots(void* job, Slice* slice) noexcept nogil:
@@ -79,11 +80,34 @@ cdef void scatter_squares(void* job, Slice* slice) noexcept nogil:
     kernels_for(p.lines).combine_squares(p.lines, slice.first, slice.last, p.factors, sum_of_part(p, slice.part))
 
 
+cdef void gather_sizes(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    kernels_for(p.lines).sizes(p.lines, slice.first, slice.last, p.vector, p.out)
+
+
+cdef void scatter_sizes(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    kernels_for(p.lines).combine_sizes(p.lines, slice.first, slice.last, p.factors, sum_of_part(p, slice.part))
+
+
 cdef void scatter_dots(void* job, Slice* slice) noexcept nogil:
     cdef Product* p = <Product*>job
     kernels_for(p.lines).combine_dots(
         p.lines, slice.first, slice.last, p.factors, p.vector, sum_of_part(p, slice.part)
     )
+
+
+cdef void scatter_residuals(void* job, Slice* slice) noexcept nogil:
+    cdef Product* p = <Product*>job
+    cdef Lines tile = p.lines[0]
+    cdef double residuals[TILE * LANES]
+    cdef int64_t first = slice.first
+    while first < slice.last:
+        tile.starts, tile.count = p.lines.starts + first, min(slice.last - first, <int64_t>TILE)
+        kernels_for(&tile).dots_lanes(&tile, 0, tile.count, LANES, p.vector, residuals)
+        kernels.weigh_residuals(tile.count, p.factors + first, p.y + first, p.intercepts, residuals)
+        kernels_for(&tile).combine_lanes(&tile, 0, tile.count, LANES, residuals, sum_of_part(p, slice.part))
+        first += tile.count
 
 
 cdef void add_parts(void* job, Slice* slice) noexcept nogil:
@@ -95,6 +119,29 @@ cdef void add_parts(void* job, Slice* slice) noexcept nogil:
 
 cdef inline Split widened(Split split, int64_t lanes, int threads) noexcept nogil:
     return share(split.count, split.work * (1 + lanes // 3), threads, split.starts)
+
+
+cdef struct Table:
+    int64_t rows, columns
+    const double* source
+    double* out
+
+
+cdef void transpose_tiles(void* job, Slice* slice) noexcept nogil:
+    cdef Table t = (<Table*>job)[0]
+    cdef int64_t i, j, top, left, tile, across = (t.columns + TILE - 1) // TILE
+    for tile in range(slice.first, slice.last):
+        top, left = tile // across * TILE, tile % across * TILE
+        for j in range(left, min(left + TILE, t.columns)):
+            for i in range(top, min(top + TILE, t.rows)):
+                t.out[j * t.rows + i] = t.source[i * t.columns + j]
+
+
+cdef int interleave(int64_t rows, int64_t columns, const double* source, double* out, int threads) except -1 nogil:
+    """Transpose: vectors that come one after another become lanes, or the reverse."""
+    cdef Table job = Table(rows, columns, source, out)
+    cdef int64_t tiles = (rows + TILE - 1) // TILE * ((columns + TILE - 1) // TILE)
+    return run(transpose_tiles, &job, share(tiles, rows * columns, threads))
 
 
 cdef class Matrix:
@@ -119,7 +166,7 @@ cdef class Matrix:
         """Xᵀ diag(weights) X coef"""
         cdef int64_t i
         if self.by_rows:
-            return self.scatter(scatter_dots, 1, weights, coef, out)
+            return self.scatter(scatter_dots, plan(self, weights, coef, out, 1))
         self.scores.reset(self.n_rows())
         self.multiply(coef, self.scores.data)
         cdef double* scores = self.scores.data
@@ -129,11 +176,12 @@ cdef class Matrix:
 
     cdef int column_moments(self, const double* weights, double* sums, double* squares) except -1 nogil:
         """The weighted sum of each column, and of its squares."""
-        cdef Product job = Product(&self.lines, NULL, weights, sums, squares, 0, 1)
+        cdef Product job = plan(self, NULL, weights, sums, 1)
         if not self.by_rows:
+            job.others = squares
             return run(gather_moments, &job, self.whole_pass())
         self.multiply_transposed(weights, sums)
-        return self.scatter(scatter_squares, 1, weights, NULL, squares)
+        return self.scatter(scatter_squares, plan(self, weights, NULL, squares, 1))
 
     cdef Split whole_pass(self) noexcept nogil:
         self.entries_read += self.entries()
@@ -142,19 +190,30 @@ cdef class Matrix:
     cdef int multiply_lanes(self, bint transposed, int64_t lanes, const double* vectors, double* out) except -1 nogil:
         """X or Xᵀ times several vectors in one pass. Input and output have `lanes` numbers to a row."""
         if transposed == self.by_rows:
-            return self.scatter(scatter_lines, lanes, vectors, NULL, out)
-        cdef Product job = Product(&self.lines, NULL, vectors, out, NULL, 0, lanes)
+            return self.scatter(scatter_lines, plan(self, vectors, NULL, out, lanes))
+        cdef Product job = plan(self, NULL, vectors, out, lanes)
         return run(gather_dots, &job, widened(self.whole_pass(), lanes, self.threads))
 
-    cdef int scatter(
-        self, Body body, int64_t lanes, const double* factors, const double* vector, double* out
+    cdef int multiply_residuals(
+        self, const double* weights, const double* y, const double* coef, const double* intercepts, double* out
     ) except -1 nogil:
-        cdef int64_t length = self.lines.length * lanes
-        cdef Split split = widened(self.whole_pass(), lanes, self.threads)
+        """Xᵀ diag(weights) (X coef + intercept - y), for LANES models at once."""
+        cdef Product job = plan(self, weights, coef, out, LANES)
+        if self.by_rows:
+            job.y, job.intercepts = y, intercepts
+            return self.scatter(scatter_residuals, job)
+        self.scores.reset(self.n_rows() * LANES)
+        self.multiply_lanes(False, LANES, coef, self.scores.data)
+        kernels.weigh_residuals(self.n_rows(), weights, y, intercepts, self.scores.data)
+        return self.multiply_lanes(True, LANES, self.scores.data, out)
+
+    cdef int scatter(self, Body body, Product job) except -1 nogil:
+        cdef int64_t length = self.lines.length * job.lanes
+        cdef Split split = widened(self.whole_pass(), job.lanes, self.threads)
         # Each part must earn its own copy of the sum.
         split.parts = min(split.parts, 1 + self.entries() // (3 * self.lines.length))
         self.partial_sums.reset((split.parts - 1) * length)
-        cdef Product job = Product(&self.lines, factors, vector, out, self.partial_sums.data, split.parts, lanes)
+        job.others, job.parts = self.partial_sums.data, split.parts
         run(clear_parts, &job, Split(split.parts, NULL, 0, split.parts))
         run(body, &job, split)
         return run(add_parts, &job, share(length, (split.parts - 1) * length, split.parts))
@@ -240,10 +299,26 @@ cdef class ArrayMatrix(Matrix):
 
     def moments(self, const double[::1] weights):
         """The weighted sum of each column, and of its squares."""
-        if weights.shape[0] != self.n_rows():
-            raise ValueError(f"X has {self.n_rows()} rows, but there are {weights.shape[0]} weights")
+        self.check_weights(weights)
         result = np.empty((2, self.n_columns()))
         cdef double[:, ::1] out = result
         with nogil:
             self.column_moments(&weights[0], &out[0, 0], &out[1, 0])
         return result
+
+    def sizes(self, const double[::1] weights):
+        """The weighted sum of each column's absolute values."""
+        self.check_weights(weights)
+        result = np.empty(self.n_columns())
+        cdef double[::1] out = result
+        cdef Product job = plan(self, &weights[0], &weights[0], &out[0], 1)
+        with nogil:
+            if self.by_rows:
+                self.scatter(scatter_sizes, job)
+            else:
+                run(gather_sizes, &job, self.whole_pass())
+        return result
+
+    cdef check_weights(self, const double[::1] weights):
+        if weights.shape[0] != self.n_rows():
+            raise ValueError(f"X has {self.n_rows()} rows, but there are {weights.shape[0]} weights")

@@ -7,16 +7,8 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from talweg._core.matrix.matrix cimport interleave
 from talweg._core.runtime.native cimport Slice, run, share
-
-
-cdef void transpose(int64_t rows, int64_t columns, const double* source, double* out) noexcept nogil:
-    cdef int64_t i, j, top, left
-    for top in range(0, rows, 64):
-        for left in range(0, columns, 64):
-            for j in range(left, min(left + 64, columns)):
-                for i in range(top, min(top + 64, rows)):
-                    out[j * rows + i] = source[i * columns + j]
 
 
 @cython.final
@@ -34,12 +26,11 @@ cdef class Stacked(Matrix):
     cdef int multiply(self, const double* coef, double* out) except -1 nogil:
         self.interleaved.reset(self.n_rows())
         self.X.multiply_lanes(False, self.width, coef, self.interleaved.data)
-        transpose(self.X.n_rows(), self.width, self.interleaved.data, out)
-        return 0
+        return interleave(self.X.n_rows(), self.width, self.interleaved.data, out, self.threads)
 
     cdef int multiply_transposed(self, const double* vector, double* out) except -1 nogil:
         self.interleaved.reset(self.n_rows())
-        transpose(self.width, self.X.n_rows(), vector, self.interleaved.data)
+        interleave(self.width, self.X.n_rows(), vector, self.interleaved.data, self.threads)
         return self.X.multiply_lanes(True, self.width, self.interleaved.data, out)
 
     cdef int column_moments(self, const double* weights, double* sums, double* squares) except -1 nogil:

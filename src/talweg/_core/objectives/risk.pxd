@@ -21,8 +21,8 @@ cdef class Risk:
 
     # The expansion there. Slope and curvature are of each row's weighted loss.
     cdef Doubles slope, curvature, intercept_step
-    cdef double total_curvature, intercept_gain
-    cdef readonly double value, null_value
+    cdef double intercept_gain
+    cdef readonly double value, null_value, total_curvature
 
     cdef Doubles shift  # of the scores, in a smoothed loss
     cdef Doubles scores
@@ -32,6 +32,7 @@ cdef class Risk:
     cdef int expand(self) except -1 nogil
     cdef int fit_intercept(self) except -1 nogil
     cdef double gap(self, double scale) except? -1 nogil
+    cpdef double steepest(self) noexcept
     cdef double fixed_squares(self) noexcept nogil
 
     cdef int remember(self) except -1 nogil

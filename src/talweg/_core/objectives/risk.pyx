@@ -93,6 +93,15 @@ cdef class Risk:
         self.over_blocks(gap_blocks, self.loss.work, totals)
         return max(totals[0], 0.0)
 
+    cpdef double steepest(self) noexcept:
+        """The largest slope of any row's own loss."""
+        cdef int64_t i, k
+        cdef double largest = 0
+        for k in range(self.width):
+            for i in range(self.n):
+                largest = max(largest, fabs(self.slope.data[k * self.n + i]) / (self.weights[i] + DBL_MIN))
+        return largest
+
     cdef double fixed_squares(self) noexcept nogil:
         """The squares of the intercept and offset, weighted by curvature: their share of the scores' rounding."""
         cdef double total = self.total_curvature * kernels.dot(self.width, self.intercept.data, self.intercept.data)
@@ -214,7 +223,8 @@ cdef class Risk:
         cdef double scores[BLOCK]
         self.write_scores(first, size, 0, scores)
         return self.loss.formulas.gap(
-            &self.loss.shape, size, &self.y[first], &self.weights[first], scores, self.slope.data + first, self.dual_scale
+            &self.loss.shape, size, &self.y[first], &self.weights[first], scores, self.slope.data + first,
+            self.dual_scale,
         )
 
 

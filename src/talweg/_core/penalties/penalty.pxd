@@ -20,9 +20,9 @@ cdef class Penalty:
 
 cdef class ModelPenalty(Penalty):
     cdef readonly double strength
-    cdef readonly bint has_dual, has_free_columns
+    cdef readonly bint has_dual, has_free_columns, is_smooth
     cdef bint is_separable  # an ElasticNet if so, and otherwise a BlockPenalty
-    cdef bint is_smooth, is_strongly_convex, is_bounded
+    cdef bint is_strongly_convex, is_bounded
     cdef bint moves_everything  # so that no column can be left out
 
     cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil

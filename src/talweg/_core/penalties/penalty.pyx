@@ -84,6 +84,14 @@ cdef class ModelPenalty(Penalty):
     def free_columns(self, int64_t size):
         return np.fromiter((self.is_free(j) for j in range(size)), bool, size)
 
+    def would_move(self, const double[::1] gradient):
+        """For each column, whether this gradient would take its coefficient from zero."""
+        pressures = np.empty(gradient.shape[0])
+        cdef double[::1] out = pressures
+        with nogil:
+            self.pressures(Part(gradient.shape[0], NULL), NULL, &gradient[0], &out[0])
+        return ~(pressures <= 1)
+
     def largest_pressure(self, const double[::1] coef, const double[::1] gradient):
         """Over the columns that are not free."""
         cdef int64_t j, size = gradient.shape[0]

@@ -6,7 +6,7 @@ cdef class Buffer:
     cdef char* memory
     cdef int64_t size, capacity, item_size
 
-    cdef int resize(self, int64_t size) except -1 nogil
+    cdef int resize(self, int64_t size, int64_t room=*) except -1 nogil
     cdef int reset(self, int64_t size) except -1 nogil
     cdef int zeros(self, int64_t size) except -1 nogil
     cdef int pad(self, int64_t size) except -1 nogil

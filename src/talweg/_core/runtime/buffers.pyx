@@ -15,16 +15,17 @@ cdef class Buffer:
     def __dealloc__(self):
         release(self.memory)
 
-    cdef int resize(self, int64_t size) except -1 nogil:
-        """Keep the contents, and leave new items unset."""
+    cdef int resize(self, int64_t size, int64_t room=0) except -1 nogil:
+        """Keep the contents, and leave new items unset. If they must move, leave them `room` to grow to."""
         cdef char* larger
         if size > self.capacity or self.memory == NULL:
             # The spare room costs only address space until it is written.
-            larger = <char*>allocate((size + size // 2 + 8) * self.item_size)
+            room = max(room, size + size // 2 + 8)
+            larger = <char*>allocate(room * self.item_size)
             if self.size:
                 memcpy(larger, self.memory, self.size * self.item_size)
             release(self.memory)
-            self.memory, self.capacity = larger, size + size // 2 + 8
+            self.memory, self.capacity = larger, room
             self.moved()
         self.size = size
         return 0

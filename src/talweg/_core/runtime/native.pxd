@@ -19,6 +19,10 @@ cdef extern from "parallel.h" nogil:
     ctypedef void (*Body "tw_body")(void* job, Slice* slice) noexcept nogil
 
 
+cdef extern from "kernels/loops.h" nogil:
+    void prefetch "PREFETCH"(const void* address)
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef enum ValueType "tw_value_type":
         ONES "TW_ONES"
@@ -29,6 +33,9 @@ cdef extern from "kernels.h" nogil:
         DENSE "TW_DENSE"
         INT32 "TW_INT32"
         INT64 "TW_INT64"
+
+    enum:
+        LANES "TW_LANES"
 
     enum:
         NOT_FINITE "TW_NOT_FINITE"
@@ -53,8 +60,16 @@ cdef extern from "kernels.h" nogil:
         void* values
         int32_t* positions
 
+    ctypedef struct Triangle "tw_triangle":
+        const int32_t* marks
+        const int64_t* starts
+        int64_t old, width
+        double* table
+        double* room
+
     ctypedef struct LineKernels "tw_line_kernels":
         double (*dot)(const Lines*, int64_t, const double*, const double*) noexcept nogil
+        double (*dot_fetching)(const Lines*, int64_t, int64_t, const double*) noexcept nogil
         void (*add)(const Lines*, int64_t, double, double*) noexcept nogil
         void (*add_weighted)(const Lines*, int64_t, double, const double*, double*) noexcept nogil
         double (*square)(const Lines*, int64_t) noexcept nogil
@@ -64,12 +79,17 @@ cdef extern from "kernels.h" nogil:
         void (*dots)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
         void (*combine)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
         void (*combine_squares)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
+        void (*combine_sizes)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
+        void (*sizes)(const Lines*, int64_t, int64_t, const double*, double*) noexcept nogil
         void (*combine_dots)(const Lines*, int64_t, int64_t, const double*, const double*, double*) noexcept nogil
         void (*inspect)(const Lines*, int64_t, int64_t, double*) noexcept nogil
         int (*has_duplicates)(const Lines*, int64_t, int64_t, uint8_t*) noexcept nogil
         void (*count_hits)(const Lines*, int64_t, int64_t, const Transposition*, int64_t*) noexcept nogil
         void (*move_hits)(const Lines*, int64_t, int64_t, const Transposition*, int64_t*) noexcept nogil
         void (*gram_line)(const Lines*, int64_t, const double*, const Lines*, int64_t, double*) noexcept nogil
+        int64_t (*count_marked)(const Lines*, int64_t, const int32_t*) noexcept nogil
+        void (*gram_rows)(const Lines*, int64_t, int64_t, const double*, const Triangle*) noexcept nogil
+        void (*scale_chosen)(const Lines*, int64_t, int64_t, const int32_t*, double, double*) noexcept nogil
         void (*transpose)(const Lines*, int64_t, int64_t, const Transposition*) noexcept nogil
         void (*scale_segment)(const Lines*, int64_t, int64_t, int64_t, const double*, double*) noexcept nogil
 
@@ -84,6 +104,7 @@ cdef extern from "kernels.h" nogil:
             const LossShape*, int64_t, const double*, const double*, const double*, const double*, double
         ) noexcept nogil
         double (*slope)(const LossShape*, double, double) noexcept nogil
+        double (*derivatives)(const LossShape*, double, double, double*) noexcept nogil
 
     ctypedef struct ActivationKernels "tw_activation_kernels":
         void (*apply)(int64_t, double*) noexcept nogil
@@ -101,8 +122,10 @@ cdef extern from "kernels.h" nogil:
             int64_t, int64_t, const double*, const double*, const double*, const double*, double
         ) noexcept nogil
         void (*softmax_weigh)(int64_t, int64_t, const double*, const double*, double*) noexcept nogil
+        void (*weigh_residuals)(int64_t, const double*, const double*, const double*, double*) noexcept nogil
         double (*sum)(int64_t, const double*) noexcept nogil
         double (*absolute_sum)(int64_t, const double*) noexcept nogil
+        double (*distance)(int64_t, const double*, const double*) noexcept nogil
         void (*shrink)(int64_t, double, double, double*) noexcept nogil
         double (*largest)(int64_t, const double*) noexcept nogil
         double (*dot)(int64_t, const double*, const double*) noexcept nogil

@@ -119,6 +119,8 @@ typedef struct {
     const struct tw_step_kernels *steps; /* see steps.h */
     /* Turns TW_LANES products for each row into weight * (product + intercept - y). */
     void (*weigh_residuals)(int64_t n, const double *weights, const double *y, const double *intercepts, double *products);
+    int64_t (*count_nonzero)(int64_t n, const double *x);
+    int64_t (*compact)(int64_t n, double *x, int32_t *positions); /* moves non-zeros to the front, and counts them */
     double (*sum)(int64_t n, const double *x);
     double (*absolute_sum)(int64_t n, const double *x);
     double (*distance)(int64_t n, const double *x, const double *y); /* the sum of |x - y| */

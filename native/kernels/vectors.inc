@@ -61,3 +61,25 @@ static void weigh_residuals(int64_t n, const double *weights, const double *y, c
 #pragma omp simd
         for (int l = 0; l < TW_LANES; l++) products[l] = weights[i] * (products[l] + intercepts[l] - y[i]);
 }
+
+static int64_t vector_count_nonzero(int64_t n, const double *x)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < n; i++) count += x[i] != 0;
+    return count;
+}
+
+static int64_t vector_compact(int64_t n, double *x, int32_t *restrict positions)
+{
+    int64_t count = 0;
+    for (int64_t first = 0; first < n; first += 64) {
+        const int size = n - first < 64 ? (int)(n - first) : 64;
+        uint64_t hits = 0;
+        for (uint64_t i = 0; i < (uint64_t)size; i++) hits |= (uint64_t)(x[first + i] != 0) << i;
+        for (; hits; hits &= hits - 1, count++) {
+            positions[count] = (int32_t)(first + lowest_bit(hits));
+            x[count] = x[positions[count]];
+        }
+    }
+    return count;
+}

@@ -16,7 +16,7 @@ from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.native cimport Slice, Split, kernels, poll, run
 
 # A thread's least share of a round, for each entry of the state that it must copy and merge, and in all.
-cdef double MERGE_WORK = 8
+cdef double MERGE_WORK = 30
 cdef double LEAST_SHARE = 30000
 
 

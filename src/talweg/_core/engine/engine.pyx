@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.engine.batch cimport Batch
 from talweg._core.engine.model cimport Model
-from talweg._core.engine.newton cimport CONVERGED, GAVE_UP, Newton
+from talweg._core.engine.newton cimport GAVE_UP, NO_MINIMUM, Newton
 from talweg._core.engine.predictor cimport Predictor
 from talweg._core.engine.truncated cimport TruncatedFinder
 from talweg._core.engine.working_set cimport WorkingSet
@@ -113,13 +113,15 @@ cdef class Engine:
         newton.steps, newton.max_steps, newton.tolerance = 0, max_steps, goal
         with nogil:
             self.predictor.advance(predicts)
+            newton.least_steps = 1  # a prediction that meets a loose tolerance still lacks the columns that enter
             status = newton.minimize(0.9 * goal)
+            newton.least_steps = 0
             if penalty.has_free_columns:
                 newton.gap = newton.model.gap()
             newton.gap += self.working_set.condenser.doubt()
-            if status == CONVERGED and newton.gap <= goal:
+            if status != NO_MINIMUM and newton.gap <= goal:
                 self.batch.record()
-        if not (status == CONVERGED and newton.gap <= goal):
+        if status == NO_MINIMUM or not newton.gap <= goal:
             self.working_set.condenser.has_failed |= newton.model.is_condensed
             return None
         self.batch.penalties.append(penalty)

@@ -18,7 +18,7 @@ cdef class Newton:
     cdef Condenser condenser
     cdef Doubles trial
     cdef double gap, tolerance
-    cdef int64_t steps, max_steps
+    cdef int64_t steps, least_steps, max_steps
 
     cdef int minimize(self, double goal, bint roughly=*) except -1 nogil
     cdef int close_gap(self, double goal, bint roughly) except -1 nogil

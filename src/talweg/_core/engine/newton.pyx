@@ -55,7 +55,9 @@ cdef class Newton:
             idle = 0 if self.gap < 0.9 * best_gap or objective < (1 - 1e-13) * best_objective else idle + 1
             best_gap, best_objective = min(best_gap, self.gap), min(best_objective, objective)
             polishing += self.gap <= self.tolerance
-            if self.gap <= goal and not owes_step or polishing > POLISHING_STEPS:
+            if self.gap <= goal and not owes_step and (self.steps >= self.least_steps or self.gap < 1e-7):
+                return CONVERGED
+            if polishing > POLISHING_STEPS:
                 return CONVERGED
             if self.steps >= self.max_steps:
                 return OUT_OF_STEPS

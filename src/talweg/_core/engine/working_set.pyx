@@ -126,7 +126,7 @@ cdef class WorkingSet:
         cdef int64_t k, support = 0
         cdef double least = 32 + self.X.n_columns() / 16
         if not self.columns.is_dense():  # short rows make a Gram matrix cheap, so long as it is small
-            least = 32 + sqrt(self.X.entries()) * (2 if self.X.entries() > 40 * self.model.risk.n else 0.5)
+            least = 32 + sqrt(self.X.entries()) * (1.2 if self.X.entries() > 40 * self.model.risk.n else 0.5)
         for k in range(self.model.size):
             support += self.model.coef.data[k] != 0
         return max(<int64_t>min(least, 16.0 + self.X.n_rows()), support if self.columns.is_dense() else 3 * support)

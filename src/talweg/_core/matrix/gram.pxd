@@ -15,7 +15,8 @@ cdef class Gram:
     cdef Doubles values, block, crossed, panels
     cdef Doubles sums, squares  # of each member, if the columns were not packed when it joined
     cdef Lines full_lines, sparse_lines
-    cdef double density
+    cdef double density, measured_size
+    cdef double skew  # the mean square of the rows' lengths over their squared mean
 
     cdef int clear(self) except -1 nogil
     cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil
@@ -27,9 +28,12 @@ cdef class Gram:
     cdef int extend_dense(self, const double* weights) except -1 nogil
     cdef int extend_by_rows(self, Selection columns, const double* weights) except -1 nogil
     cdef int extend_sparse(self, const double* weights, int64_t limit) except -1 nogil
+    cdef bint misjudges_rows(self) noexcept nogil
     cdef Split share_members(self, int64_t first, int64_t count) noexcept nogil
-    cdef int append_measured(self, double total, const double* line) except -1 nogil
-    cdef int append_line(self, const double* line) except -1 nogil
+    cdef int append_measured(self, double total, double* line) except -1 nogil
+    cdef int append_line(self, double* line) except -1 nogil
+    cdef double density_at(self, double size) noexcept nogil
+    cdef void measure_density(self) noexcept nogil
 
     cdef inline bint is_full(self, int64_t k) noexcept nogil:
         return self.starts.data[k + 1] - self.starts.data[k] == k

@@ -109,7 +109,7 @@ cdef class Gram:
         self.sums, self.squares = Doubles(), Doubles()
         self.values, self.block, self.crossed, self.panels = Doubles(), Doubles(), Doubles(), Doubles()
         self.starts, self.member_starts, self.table_starts = Offsets(), Offsets(), Offsets()
-        self.density = columns.is_dense()
+        self.density, self.measured_size, self.skew = columns.is_dense(), 1, 1.25
         self.clear()
 
     cdef int clear(self) except -1 nogil:
@@ -133,7 +133,7 @@ cdef class Gram:
         if self.columns.is_deferred:
             pairs = (<Selection>self.columns).census(self.sources.size, self.sources.data).pairs
             pairs -= (<Selection>self.columns).census(self.members.size, self.members.data).pairs
-            return 2 * (<Selection>self.columns).source.entries() + 10 * n + 2 * pairs + 8 * new * (old + new / 2)
+            return 2 * (<Selection>self.columns).source.entries() + 10 * n + 2 * pairs + 20 * new * (old + new / 2)
         for c in range(self.sources.size):
             old_entries += self.columns.size_of(self.sources.data[c]) * (c < old)
             new_entries += self.columns.size_of(self.sources.data[c]) * (c >= old)
@@ -141,8 +141,8 @@ cdef class Gram:
         return (
             8 * (n + new_entries)
             + (old_entries + new_entries) * 3
-            + (old_entries + new_entries / 2) * 2.5 * new_entries / n
-            + 3 * new * (old + new / 2)
+            + (old_entries + new_entries / 2) * 2 * self.skew * new_entries / n
+            + new * (old + new / 2)
         )
 
     cdef int enrol(self, int64_t count, const int32_t* chosen) except -1 nogil:
@@ -161,10 +161,12 @@ cdef class Gram:
         cdef int64_t k, size = self.members.size
         for k in range(self.member_starts.size - 1, 0 if self.columns.is_deferred else size):
             self.member_starts.append(self.member_starts.data[k] + self.columns.size_of(self.members.data[k]))
-        if not (self.columns.is_dense() or self.columns.is_deferred) and self.size() * (size - self.size()) > limit:
+        if not (self.columns.is_dense() or self.columns.is_deferred) and (
+            self.size() * (size - self.size()) > min(limit, self.member_starts.data[size])
+        ):
             self.values.size = self.positions.size = 0  # start afresh, as old by new members would be held in full
             self.starts.zeros(1)
-        if size > self.size() and self.density * size * size / 2 <= limit:
+        if size > self.size() and self.density_at(size) * size * size / 2 <= limit:
             if self.columns.is_dense():
                 self.extend_dense(weights)
             elif self.columns.is_deferred:
@@ -235,10 +237,10 @@ cdef class Gram:
             for part in range(1, split.parts):
                 kernels.add(k + 1, 1, line + part * size, line)
             self.append_measured(line[0], line + 1)
-        self.density = 2.0 * self.values.size / self.size() / self.size()
+        self.measure_density()
         return 0
 
-    cdef int append_measured(self, double total, const double* line) except -1 nogil:
+    cdef int append_measured(self, double total, double* line) except -1 nogil:
         """The line ends with the member's square."""
         self.sums.resize(self.size() + 1)
         self.squares.resize(self.size() + 1)
@@ -253,6 +255,8 @@ cdef class Gram:
         self.new_columns.take(self.columns, new, self.members.data + old)
         self.new_rows.clear()
         self.new_rows.transpose(self.new_columns, self.columns.n_rows(), NULL)
+        if self.misjudges_rows():
+            return 0
         self.crossed.reset(old * new)
         self.block.reset(batch * width)
         cdef Extension job = Extension(
@@ -270,30 +274,44 @@ cdef class Gram:
                     self.block.data[k * width + j] = self.crossed.data[j * new + done + k]
                 self.append_line(self.block.data + k * width)
             poll()
-        self.density = 2.0 * self.values.size / self.size() / self.size()
+        self.measure_density()
         return 0
+
+    cdef bint misjudges_rows(self) noexcept nogil:
+        """Whether a few long rows make a first Gram matrix far dearer than was thought. That is then taken in."""
+        cdef int64_t i, n = self.columns.n_rows()
+        cdef double assumed = self.skew, squares = 0, mean = self.new_rows.entries() / <double>n
+        if self.size() > 0 or mean < 8:
+            return False
+        for i in range(n):
+            squares += (<double>self.new_rows.size_of(i)) ** 2
+        self.skew = squares / n / mean / mean
+        return self.skew > 1.5 * assumed
 
     cdef Split share_members(self, int64_t first, int64_t count) noexcept nogil:
         cdef const int64_t* starts = self.member_starts.data + first
         cdef double row_work = 3 + self.new_rows.entries() / <double>self.columns.n_rows()
         return share(count, (starts[count] - starts[0]) * row_work, self.columns.threads, starts)
 
-    cdef int append_line(self, const double* line) except -1 nogil:
-        cdef int64_t j, k = self.size(), end = self.values.size, start = end
-        cdef double* values
-        cdef int32_t* positions
-        self.values.resize(start + k)
-        if not self.columns.is_dense():
+    cdef int append_line(self, double* line) except -1 nogil:
+        """The line is spoilt."""
+        cdef int64_t k = self.size(), start = self.values.size, count = k
+        if not self.columns.is_dense() and 3 * kernels.count_nonzero(k, line) <= k:
             self.positions.resize(start + k)
-            values, positions = self.values.data, self.positions.data
-            for j in range(k):
-                values[end], positions[end] = line[j], j
-                end += line[j] != 0
-        if self.columns.is_dense() or 3 * (end - start) > k:
-            memcpy(self.values.data + start, line, k * sizeof(double))
-            end = start + k
-        self.values.size, self.positions.size = end, min(end, self.positions.size)
-        self.starts.append(end)
+            count = kernels.compact(k, line, self.positions.data + start)
+            self.positions.size = start + count
+        self.values.resize(start + count)
+        memcpy(self.values.data + start, line, count * sizeof(double))
+        self.starts.append(start + count)
         self.full_lines = Lines(self.values.data, NULL, self.starts.data, k + 1, k + 1, FLOAT64, DENSE)
         self.sparse_lines = Lines(self.values.data, self.positions.data, self.starts.data, k + 1, k + 1, FLOAT64, INT32)
         return 0
+
+    cdef double density_at(self, double size) noexcept nogil:
+        """Expected, at this many members. A sparse Gram matrix thins out as it grows, since rarer columns join."""
+        if size <= self.measured_size:
+            return self.density
+        return self.density * (self.measured_size / size) ** (1 - min(self.density, 1.0))
+
+    cdef void measure_density(self) noexcept nogil:
+        self.density, self.measured_size = 2.0 * self.values.size / self.size() / self.size(), self.size()

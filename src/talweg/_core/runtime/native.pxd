@@ -123,6 +123,8 @@ cdef extern from "kernels.h" nogil:
         ) noexcept nogil
         void (*softmax_weigh)(int64_t, int64_t, const double*, const double*, double*) noexcept nogil
         void (*weigh_residuals)(int64_t, const double*, const double*, const double*, double*) noexcept nogil
+        int64_t (*count_nonzero)(int64_t, const double*) noexcept nogil
+        int64_t (*compact)(int64_t, double*, int32_t*) noexcept nogil
         double (*sum)(int64_t, const double*) noexcept nogil
         double (*absolute_sum)(int64_t, const double*) noexcept nogil
         double (*distance)(int64_t, const double*, const double*) noexcept nogil

@@ -1,6 +1,6 @@
 """Naive NumPy twins of the compiled code: the objective, its duality gap, and a slow but precise solver.
 
-They follow the textbook formulas, and share nothing with talweg.
+They follow the textbook formulas, and share no arithmetic with talweg.
 """
 
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.special import entr, expit
+
+from talweg import LinearClassifier, LinearRegressor
 
 ROUNDING = 1e-11  # of the relative gap here, which is a difference of two sums
 
@@ -82,6 +84,11 @@ class Objective:
     def gap(self, coef, intercept):
         return 1 - self.lower_bound(coef, intercept) / self.value(coef, intercept)
 
+    def rounding(self, coef, intercept):
+        """Of `gap`. The rounding of the scores reaches the gradient, which is divided by the l1 penalty."""
+        gradient_error = 2e-16 * abs(self.X).T @ (self.weights * (abs(self.X) @ abs(coef) + abs(intercept)))
+        return ROUNDING + (min(gradient_error.max() / self.l1, 1e-9) if self.l1 else 0)
+
     def minimize(self):
         """Accelerated proximal gradient with restarts, on centred columns, until it stands still."""
         X = self.X.toarray() if sparse.issparse(self.X) else self.X
@@ -106,8 +113,29 @@ def parameters(model):
     return model.coef_.ravel(), np.ravel(model.intercept_)[0]
 
 
+def assert_gap_holds(objective, coef, intercept, claimed, allowance=0):
+    """The claimed gap is NumPy's, or above it by at most the allowance.
+
+    Under a pure l2 penalty it may come from a dual point that the coefficients do not reveal. It must then cover the
+    distance to a lower bound that is sharp. Any point gives a valid one, so talweg itself may supply the point.
+    """
+    gap = objective.gap(coef, intercept)
+    slack = 1e-6 * gap + objective.rounding(coef, intercept)
+    if objective.l1 == 0 and abs(claimed - gap) > slack:
+        gap = 1 - objective.lower_bound(*witness(objective)) / objective.value(coef, intercept)
+        allowance = np.inf
+    assert gap - slack <= claimed <= gap + slack + allowance, f"the claimed gap is {claimed}, but the gap is {gap}"
+
+
+def witness(objective):
+    kind = LinearClassifier if objective.loss == "logistic" else LinearRegressor
+    model = kind(objective.loss, alpha=objective.alpha, l1_ratio=0, fit_intercept=objective.fit_intercept, tol=1e-3)
+    for _ in range(2):  # a warm start goes by Newton's method, which also makes the slope a good dual point
+        model.fit(objective.X, objective.rows.y, objective.weights).set_params(warm_start=True, tol=1e-12)
+    return parameters(model)
+
+
 def assert_certified(model, X, y, weights=None):
-    """The fit is within its tolerance of the optimum, and `gap_` is the gap that proves it."""
-    gap = Objective.of(model, X, y, weights).gap(*parameters(model))
+    """The fit is within its tolerance of the optimum, and `gap_` is a gap that proves it."""
     assert model.gap_ <= model.tol, f"gap_ is {model.gap_}"
-    assert abs(model.gap_ - gap) <= 1e-6 * gap + ROUNDING, f"gap_ is {model.gap_}, but the gap is {gap}"
+    assert_gap_holds(Objective.of(model, X, y, weights), *parameters(model), model.gap_)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from problems import LARGE, dense, estimator, losses, penalties, storages, text, uneven_weights
-from reference import ROUNDING, Objective, assert_certified, parameters
+from reference import Objective, assert_certified, assert_gap_holds, parameters
 from sklearn.exceptions import ConvergenceWarning
 
 PROBLEMS = {
@@ -40,7 +40,7 @@ def test_gap_is_exact_and_bounds_the_distance_to_the_optimum(name, loss, l1_rati
         model.set_params(tol=tol, max_iter=max_iter).fit(X, y, weights)
 
     assert model.gap_kind_ == "duality gap"
-    assert model.gap_ == pytest.approx(objective.gap(*parameters(model)), rel=1e-6, abs=ROUNDING)
+    assert_gap_holds(objective, *parameters(model), model.gap_)
     assert model.gap_ >= 1 - minimum / objective.value(*parameters(model))
     assert model.n_iter_ <= max_iter
     assert model.gap_ <= tol or max_iter == 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LARGE, dense, estimator, losses, one_hot, penalties, sizes, storages, text, uneven_weights
-from reference import ROUNDING, Objective
+from reference import Objective, assert_gap_holds
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
@@ -29,8 +29,8 @@ def test_every_point_is_certified(loss, l1_ratio, fit_intercept, make):
     assert path.coefs.has_canonical_format
     assert path.gaps.max() <= 1e-6
     for alpha, coef, intercept, gap in points(path):
-        expected = Objective(X, y, loss, alpha, l1_ratio, fit_intercept, weights).gap(coef, intercept)
-        assert gap == pytest.approx(expected, rel=1e-6, abs=ROUNDING)
+        objective = Objective(X, y, loss, alpha, l1_ratio, fit_intercept, weights)
+        assert_gap_holds(objective, coef, intercept, gap, allowance=1e-8)  # for the rounding in a Gram matrix
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.5])

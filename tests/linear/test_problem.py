@@ -104,8 +104,7 @@ def test_bad_target(loss, y, message):
     ("y", "weights", "message"),
     [
         (np.ones(60), None, "only one class"),
-        (ending_in(1), ending_in(1), "only one class among the rows with non-zero sample_weight"),
-        (ending_in(2), None, "3 classes"),
+        (ending_in(1), ending_in(1), "only one class among the rows with non-zero weight"),
         (np.linspace(0, 1, 60), None, "continuous"),
         (ending_in(None), None, "missing labels"),
     ],

@@ -58,13 +58,16 @@ class Minimizer:
         next smoothing. A sharper one gains more in a round, but is harder for Newton's method."""
         widest = self.engine.risk.null_value or 1.0
         softness, gap, best, steps, idle = min(100 * self.softness, widest) or widest, 1.0, np.inf, 0, 0
+        owed = 2 * self.is_small  # rounds after the goal is met, since the gap is the square of the error
         while True:
             self.engine.smooth(softness)
             goal = max(0.1 * min(gap, 0.1), 0.3 * self.goal) if penalty.has_dual else ROUNDING
-            _, taken, _ = self.engine.solve(penalty, goal, goal, min(self.max_steps - steps, 50))
+            tolerance = max(goal, 1e-12 * self.is_small)  # above the goal, it asks for exact coefficients too
+            _, taken, _ = self.engine.solve(penalty, goal, tolerance, min(self.max_steps - steps, 50))
             steps, gap = steps + max(taken, 1), self.engine.sharp_gap()
             idle, best = 0 if gap < 0.5 * best else idle + 1, min(best, gap)
-            if gap <= self.goal or (idle > 2 and gap <= self.tolerance) or (idle > 30 and gap < 1e-9):
+            owed -= gap <= self.goal
+            if (gap <= self.goal and owed < 0) or (idle > 2 and gap <= self.tolerance) or (idle > 30 and gap < 1e-9):
                 self.softness = softness
                 return gap, steps, "converged"
             if steps >= self.max_steps:

@@ -77,7 +77,11 @@ def check_problem(
         classes, y = _number_classes(y, weights)
         if class_weight is not None:
             weights = weights * _class_weights(class_weight, classes, np.bincount(y, weights))[y]
+            if not weights.any():
+                raise ValueError("class_weight is zero for every class")
             weights, row_weight = normalized(weights), row_weight / float(weights.sum())
+            if not np.bincount(y, weights).all():  # a class without weight is dropped, as its rows are
+                classes, y = _number_classes(classes[y], weights)
         y = 2.0 * y - 1 if len(classes) == 2 else y.astype(np.float64)
     else:
         y = _check_target(y, weights, settings)
@@ -125,7 +129,7 @@ def _number_classes(y: NDArray[Any], weights: Vector) -> tuple[NDArray[Any], NDA
     except TypeError as error:
         raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
     if len(classes) == 1:
-        among = "" if weights.all() else " among the rows with non-zero sample_weight"
+        among = "" if weights.all() else " among the rows with non-zero weight"
         raise ValueError(f"y has only one class{among}, {classes.tolist()[0]!r}; a classifier needs two")
     if len(classes) > 2 and y.dtype.kind == "f" and (classes % 1).any():
         raise ValueError("Unknown label type: y is continuous. A classifier needs classes; try LinearRegressor.")
@@ -141,7 +145,7 @@ def _class_weights(class_weight: Any, classes: NDArray[Any], shares: NDArray[Any
     # A fold may lack a class that the dict names, but then the dict should name all that it has.
     if (unknown := [key for key in class_weight if key not in labels]) and not set(labels) <= set(class_weight):
         raise ValueError(f"class_weight names {unknown}, but the classes are {labels}")
-    return np.array([check_number(class_weight.get(c, 1), f"class_weight[{c!r}]", low=1e-300) for c in labels])
+    return np.array([check_number(class_weight.get(c, 1), f"class_weight[{c!r}]") for c in labels])
 
 
 def _for_each_feature(settings: Settings, n_features: int) -> Settings:

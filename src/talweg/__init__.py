@@ -4,7 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from talweg import calculus, constraints, datasets, io, losses, objectives, penalties, plot, solvers
+    from talweg import (
+        calculus,
+        cones,
+        constraints,
+        datasets,
+        io,
+        losses,
+        objectives,
+        penalties,
+        plot,
+        programs,
+        solvers,
+    )
     from talweg.calculus import check_gradient
     from talweg.linear.cv_estimators import LinearClassifierCV, LinearRegressorCV
     from talweg.linear.estimators import LinearClassifier, LinearRegressor
@@ -13,6 +25,7 @@ if TYPE_CHECKING:
     from talweg.linear.path import Path, fit_path
     from talweg.linear.saving import load
     from talweg.linear.sgd import SGDClassifier, SGDRegressor
+    from talweg.programs import Program, read_mps, solve_cone, solve_lp, solve_qp
     from talweg.solvers import minimize
 
 __all__ = [
@@ -28,11 +41,13 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "Path",
+    "Program",
     "Ridge",
     "SGDClassifier",
     "SGDRegressor",
     "calculus",
     "check_gradient",
+    "cones",
     "constraints",
     "datasets",
     "fit_path",
@@ -43,6 +58,11 @@ __all__ = [
     "objectives",
     "penalties",
     "plot",
+    "programs",
+    "read_mps",
+    "solve_cone",
+    "solve_lp",
+    "solve_qp",
     "solvers",
 ]
 
@@ -60,6 +80,7 @@ _HOMES = {
     "LogisticRegression": "linear.familiar.classification",
     "LogisticRegressionCV": "linear.familiar.classification",
     "Path": "linear.path",
+    "Program": "programs",
     "Ridge": "linear.familiar.regression",
     "SGDClassifier": "linear.sgd",
     "SGDRegressor": "linear.sgd",
@@ -67,6 +88,10 @@ _HOMES = {
     "fit_path": "linear.path",
     "load": "linear.saving",
     "minimize": "solvers",
+    "read_mps": "programs",
+    "solve_cone": "programs",
+    "solve_lp": "programs",
+    "solve_qp": "programs",
 }
 
 

@@ -1,6 +1,10 @@
 import pickle
+import re
+import runpy
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,7 +60,7 @@ def test_scikit_learns_checks(model):
 @pytest.mark.parametrize("name", ["SGDRegressor", "SGDClassifier"])
 def test_takes_scikit_learns_parameters(name):
     ours, theirs = getattr(talweg, name)().get_params(), getattr(linear_model, name)().get_params()
-    assert {key for key in theirs if ours[key] != theirs[key]} == {"learning_rate", "tol"}
+    assert {key for key in theirs if ours[key] != theirs[key]} == {"learning_rate"}
 
 
 def test_in_a_search_over_a_pipeline():
@@ -310,6 +314,18 @@ def test_divergence_is_never_returned(eta0, method):
     with pytest.raises(ValueError, match="diverged"):
         getattr(model.set_params(eta0=eta0), method)(X, y)
     assert_array_equal(model.coef_, pickle.loads(before).coef_)
+
+
+def test_wild_steps_on_a_robust_loss_are_divergence():
+    with pytest.raises(ValueError, match="diverged"):
+        SGDRegressor("huber", learning_rate="constant", eta0=1e4, penalty=None).fit(*twins.make_problem())
+
+
+def test_the_out_of_core_example(monkeypatch, capsys):
+    pytest.importorskip("resource")
+    monkeypatch.setattr(sys, "argv", ["example", "--megabytes", "30"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/out_of_core.py"), run_name="__main__")
+    assert float(re.search(r"accuracy +(\S+)", capsys.readouterr().out)[1]) > 0.7
 
 
 def test_memory_is_in_proportion_to_the_input():

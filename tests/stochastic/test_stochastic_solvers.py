@@ -57,7 +57,7 @@ def lazy_problem(seed, storage, shape, loss, l1, l2):
     return X.toarray(), y, *linear(STORAGE[storage](X), y, loss, l1, l2)
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @lazy_cases
 def test_lazy_penalties_give_the_dense_iterates(seed, storage, shape, loss, l1, l2, size):
     X, y, fun, penalty = lazy_problem(seed, storage, shape, loss, l1, l2)
@@ -188,6 +188,13 @@ def test_saga_with_weights_an_offset_and_timestamps():
 def test_penalties_and_bounds(method):
     fun = objectives.LeastSquares(*twins.make_problem(), fit_intercept=True)
     assert excess(fun, method, penalty=penalties.ElasticNet(0.2, 0.5), bounds=(-0.5, 2)) < 2e-3
+
+
+@pytest.mark.parametrize("method", ALL, ids=str)
+@pytest.mark.parametrize("penalty", [penalties.L1(0.3), penalties.ElasticNet(0.4, 0.5)], ids=str)
+def test_a_penalty_on_the_intercept(method, penalty):
+    X, y = twins.make_problem()
+    assert excess(objectives.LeastSquares(X.toarray() + np.eye(8)[0], y + 2, fit_intercept=True), method, penalty=penalty) < 2e-3
 
 
 def test_adam_trains_a_network():

@@ -74,7 +74,7 @@ class Trainer:
         self.curvature = start.losses.curvature(risk)
         self.scaling = steps if isinstance(steps, Scaling) else None
         rows = Rows(risk.matrix) if self.scaling is None else self.scaling.rows(risk)
-        self.descent = Descent(rows, risk.loss, risk.y, risk.weights, risk.offset, risk.l1, risk.l2)
+        self.descent = Descent(rows, risk)
         if isinstance(steps, Schedule):
             held = 1 if risk.fit_intercept else math.inf
             self.descent.start(start.coef, start.intercept or 0, steps.rule, batch_size, None, 1, 0, held, 0)
@@ -175,9 +175,9 @@ class Trainer:
         )
 
     def check(self) -> None:
-        """A loss of bounded slope cannot run away; with any other, a model far worse than none has done so."""
+        """A model far worse than none has run away. A classifier's scale is harmless if its slopes are bounded."""
         limit, risk, losses = 0.0, self.risk, self.start.losses
-        if risk.loss.max_slope == math.inf and self.scaling is None:
+        if self.scaling is None and not (risk.classifies and risk.loss.max_slope < math.inf):
             at_zero = risk.mean_loss(
                 self.probe, np.zeros(len(self.probe)) if risk.offset is None else risk.offset[self.probe]
             )
@@ -188,8 +188,9 @@ class Trainer:
     def progress(self) -> Progress:
         descent, coef, sums = self.descent, self.descent.coef(), self.start.sums
         lift = self.scaling.lift if self.scaling else lambda _: 0.0
-        if not np.isfinite(coef).all():
-            raise self._divergence()
+        with np.errstate(all="ignore"):
+            if not math.isfinite(coef.sum()):
+                raise self._divergence()
         if self.sums is not None:
             sums = self.sums + (0 if sums is None else sums)
             sums[-1] -= lift(self.sums)

@@ -27,7 +27,7 @@ def _join(risk: Risk, coef: Vector, intercept: float) -> Vector:
 
 def measure(risk: Risk, may_centre: bool = True) -> tuple[LossSums, Scaling]:
     losses = LossSums().plus(risk)
-    return losses, ColumnSums().plus(risk, losses.curvature(risk), may_centre)[1]
+    return losses, ColumnSums().plus(risk, losses.curvature(risk), may_centre and not any(risk.intercept_penalty))[1]
 
 
 def empty_model(risk: Risk) -> Vector | None:
@@ -94,7 +94,7 @@ class SagaWalk(GuardedWalk):
             self.steps, self.intercept_step = 1.0, float(risk.fit_intercept)
         self.factors = repeats.sum() / n_rows / np.maximum(repeats, 1)
         self.rows = Shuffler(np.repeat(np.arange(n_rows, dtype=np.int64), repeats), course.seed)
-        self.saga = Saga(rows, risk.loss, risk.y, risk.weights, risk.offset, risk.l1, risk.l2)
+        self.saga = Saga(rows, risk)
 
     def _choose_steps(self) -> tuple[Rows, Order]:
         risk = self.risk
@@ -139,7 +139,7 @@ class AdaGradStepper:
 
     def __init__(self, risk: Risk, batch_size: int, scales: Vector) -> None:
         self.risk, self.batch_size, self.scales = risk, batch_size, scales
-        self.adagrad = SparseAdaGrad(Rows(risk.matrix), risk.loss, risk.y, risk.weights, risk.offset, risk.l1, risk.l2)
+        self.adagrad = SparseAdaGrad(Rows(risk.matrix), risk)
         self.start: Vector | None = None
 
     def reset(self, x: Vector) -> None:

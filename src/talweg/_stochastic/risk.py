@@ -26,6 +26,7 @@ class Risk:
     l2: float
     fit_intercept: bool
     classifies: bool
+    intercept_penalty: tuple[float, float] = (0.0, 0.0)  # an l1 and an l2 of its own
     repeats: Order | None = None  # each row's visits; by default one, if it has weight
 
     def rows(self) -> Order:

@@ -134,16 +134,16 @@ class Training:
     def _anneal(self, trainer: Trainer, shuffler: Shuffler, most: int, tol: float) -> tuple[int, float | None]:
         """Automatic steps, in spells that double the passes made. Only the end of a spell is free of noise.
 
-        Returns the passes made and, unless it fell to tol, the gain for each pass of the last spell.
+        Returns the passes made and, unless it fell to tol, the gain for each round of the last spell.
         """
-        spell = self.plan.patience * max(min(ROUND_ROWS * trainer.batch_size // len(shuffler.rows), most // 50), 1)
-        done, best, gain = 0, math.inf, math.inf
+        round_size = max(min(ROUND_ROWS * trainer.batch_size // len(shuffler.rows), most // 50), 1)
+        spell, done, best, gain = self.plan.patience * round_size, 0, math.inf, math.inf
         while done < most:
             spell = spell if done + 2 * spell <= most else most - done
             trainer.pace = 1.0
             self._pass(trainer, shuffler, spell, cools=True)
             value = self.holdout.error(trainer) if self.holdout else trainer.objective()
-            done, gain, best = done + spell, self._gain(trainer, best, value) / spell, min(best, value)
+            done, gain, best = done + spell, self._gain(trainer, best, value) * round_size / spell, min(best, value)
             if gain <= tol:
                 return done, None
             spell = done

@@ -186,16 +186,17 @@ def _linear_risk(task: Task) -> Risk | None:
 
 
 def _with_terms(risk: Risk | None, task: Task) -> Risk | None:
-    """With the penalty, if that is an elastic net which is the same for all coefficients and spares the intercept."""
+    """With the penalty, if that is an elastic net which is the same for all coefficients."""
     terms = task.terms
     if risk is None or terms.constraint is not None or not terms.is_smooth_on_boxes:
         return None
     if terms.l1 is None:
         return risk
     l1 = terms.l1[: risk.matrix.shape[1]]
-    if l1.min() < l1.max() or (risk.fit_intercept and (terms.ridge or terms.l1[-1])):
+    if l1.min() < l1.max():
         return None
-    return replace(risk, l1=float(l1[0]), l2=risk.l2 + terms.ridge)
+    on_intercept = (float(terms.l1[-1]), terms.ridge) if risk.fit_intercept else (0.0, 0.0)
+    return replace(risk, l1=float(l1[0]), l2=risk.l2 + terms.ridge, intercept_penalty=on_intercept)
 
 
 def _check_share(value: Any, name: str) -> None:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from talweg._checks import Vector
 from talweg._core.losses.loss import Loss
 from talweg._core.stochastic.visits import Rows
+from talweg._stochastic.risk import Risk
 
 class Rule(IntEnum):
     PLAIN = 0
@@ -19,9 +20,7 @@ def expand(loss: Loss, y: Vector, z: Vector, weights: Vector) -> tuple[float, fl
 class Pass:
     intercept: float
     is_cancelled: bool
-    def __init__(
-        self, rows: Rows, loss: Loss, y: Vector, weights: Vector | None, offset: Vector | None, l1: float, l2: float
-    ) -> None: ...
+    def __init__(self, rows: Rows, risk: Risk) -> None: ...
 
 class Descent(Pass):
     stride: int

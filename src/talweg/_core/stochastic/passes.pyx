@@ -1,6 +1,6 @@
 """Stochastic passes over the rows of a linear model, with an elastic net. A step costs the entries of its rows.
 
-The objective is mean(weights * loss(y, X w + b + offset)) + l1 |w|₁ + l2 |w|² / 2.
+The objective is a `Risk` of talweg._stochastic.risk.
 """
 
 import numpy as np
@@ -29,6 +29,10 @@ cdef enum Bound:  # on how far a SCALED step moves its row's score
     BY_MARGIN
     BY_LOG_ODDS
     BY_CURVATURE  # for a loss that does not show where its bottom is: a user's, the perceptron's, or one with exp(z)
+
+
+cdef inline double soft_threshold(double x, double threshold) noexcept nogil:
+    return x - min(max(x, -threshold), threshold)
 
 
 cdef Bound bound_for(Loss loss):
@@ -61,16 +65,22 @@ cdef class Pass:
     cdef Rows rows
     cdef Loss loss
     cdef const double[::1] y, weights, offset
-    cdef double l1, l2
+    cdef double l1, l2, intercept_l1, intercept_l2
     cdef int64_t n_columns
     cdef public double intercept
     cdef public bint is_cancelled  # by another thread
 
-    def __init__(self, Rows rows not None, Loss loss not None, y, weights, offset, double l1, double l2):
-        if any(len(vector) != rows.lines.count for vector in (y, weights, offset) if vector is not None):
+    def __init__(self, Rows rows not None, risk):
+        self.rows, self.loss, self.y, self.weights, self.offset = rows, risk.loss, risk.y, risk.weights, risk.offset
+        if any(len(vector) != rows.lines.count for vector in (risk.y, risk.weights, risk.offset) if vector is not None):
             raise ValueError("The targets, weights and offsets must match the rows")
-        self.rows, self.loss, self.y, self.weights, self.offset = rows, loss, y, weights, offset
-        self.l1, self.l2, self.n_columns = l1, l2, rows.lines.length
+        self.l1, self.l2, self.n_columns = risk.l1, risk.l2, rows.lines.length
+        self.intercept_l1, self.intercept_l2 = risk.intercept_penalty
+
+    cdef inline void move_intercept(self, double change, double step) noexcept nogil:
+        self.intercept += change
+        if self.intercept_l1 or self.intercept_l2:
+            self.intercept = soft_threshold(self.intercept, step * self.intercept_l1) / (1 + step * self.intercept_l2)
 
     cdef inline int visit(self, const int64_t* order, int64_t remaining, Row* row) except -1 nogil:
         if remaining > 2 * self.rows.ahead:
@@ -201,7 +211,7 @@ cdef class Descent(Pass):
                     self.rows.fetch(order[t], &row)
                 steps_of(kernels).lazy_add(&self.lazy, &row, -self.unit * self.slopes[t])
                 total += self.slopes[t]
-        self.intercept -= total * intercept_reach
+        self.move_intercept(-total * intercept_reach, step * intercept_reach)
         self.lazy.threshold += self.unit * step * self.l1
         if self.rule == SCALED:
             self.lazy.shift += self.unit * step * self.l2
@@ -346,7 +356,7 @@ cdef class Saga(Deferred):
         cdef double correction = (slope - self.memory[k, 0]) * self.memory[k, 1]
         cdef double change = (slope - self.memory[k, 0]) / self.memory.shape[0]
         self.move(&row, correction, change)
-        self.intercept -= self.intercept_step * (self.intercept_gradient + correction)
+        self.move_intercept(-self.intercept_step * (self.intercept_gradient + correction), self.intercept_step)
         self.intercept_gradient += change
         self.memory[k, 0] = slope
         return 0
@@ -418,12 +428,13 @@ cdef class SparseAdaGrad(Deferred):
                 if columns[j].age == self.state.now:  # not yet moved for an earlier row of the batch
                     self.move(columns + j, &self.norms[j, 0])
         self.intercept_squares += total * total
-        self.intercept -= self.intercept_step * total / (sqrt(self.intercept_squares) + 1e-100)
+        cdef double step = self.intercept_step / (sqrt(self.intercept_squares) + 1e-100)
+        self.move_intercept(-step * total, step)
         self.state.now += 1
         return 0
 
     cdef inline void move(self, SagaColumn* column, double* norm) noexcept nogil:
         norm[0] += column.gradient * column.gradient
-        cdef double step = self.implicit(sqrt(norm[0]) * norm[1]), threshold = step * self.l1
+        cdef double step = self.implicit(sqrt(norm[0]) * norm[1])
         cdef double moved = column.coef - step * (column.gradient + self.l2 * column.coef)
-        column[0] = SagaColumn(moved - min(max(moved, -threshold), threshold), 0, step, self.state.now + 1)
+        column[0] = SagaColumn(soft_threshold(moved, step * self.l1), 0, step, self.state.now + 1)

@@ -121,9 +121,10 @@ class StochasticModel(LinearModel):
             raise ValueError(f"intercept_init has {len(intercepts)} entries, but the data need {shape[0]}")
         starts = []
         for k, model in enumerate(stream.models or [Progress(np.empty(0))] * shape[0]):
-            if not model.samples:
+            if not (model.samples and self.average):
+                intercept = None if intercepts is None else float(intercepts[k])
                 coef = np.ascontiguousarray(coefs[k], np.float64)
-                model = model._replace(coef=coef, intercept=None if intercepts is None else float(intercepts[k]))
+                model = model._replace(coef=coef, intercept=intercept, sums=None, samples=0)
             starts.append(model)
         return starts
 

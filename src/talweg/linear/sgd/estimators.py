@@ -29,7 +29,8 @@ _SHARED_DOC = """
         The most passes that `fit` makes.
     tol : float or None
         `fit` stops when a pass lowers the objective by less than this share of itself, judged over at least
-        `n_iter_no_change` passes. That is no certificate. None makes exactly `max_iter` passes.
+        `n_iter_no_change` passes; on few rows, several passes count as one. That is no certificate.
+        None makes exactly `max_iter` passes.
     shuffle : bool
         Whether each pass, and each call of `partial_fit`, takes its rows in a random order.
     verbose : int
@@ -101,7 +102,7 @@ class SGDRegressor(Regressor, _Estimator):
         l1_ratio: float | None = 0.15,
         fit_intercept: bool = True,
         max_iter: int = 1000,
-        tol: float | None = 1e-4,
+        tol: float | None = 1e-3,
         shuffle: bool = True,
         verbose: int = 0,
         epsilon: float = 0.1,
@@ -146,7 +147,7 @@ class SGDClassifier(Classifier, _Estimator):
         l1_ratio: float | None = 0.15,
         fit_intercept: bool = True,
         max_iter: int = 1000,
-        tol: float | None = 1e-4,
+        tol: float | None = 1e-3,
         shuffle: bool = True,
         verbose: int = 0,
         epsilon: float = 0.1,

@@ -194,7 +194,10 @@ def test_penalties_and_bounds(method):
 @pytest.mark.parametrize("penalty", [penalties.L1(0.3), penalties.ElasticNet(0.4, 0.5)], ids=str)
 def test_a_penalty_on_the_intercept(method, penalty):
     X, y = twins.make_problem()
-    assert excess(objectives.LeastSquares(X.toarray() + np.eye(8)[0], y + 2, fit_intercept=True), method, penalty=penalty) < 2e-3
+    assert (
+        excess(objectives.LeastSquares(X.toarray() + np.eye(8)[0], y + 2, fit_intercept=True), method, penalty=penalty)
+        < 2e-3
+    )
 
 
 def test_adam_trains_a_network():

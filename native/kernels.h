@@ -129,6 +129,10 @@ typedef struct {
     double (*dot)(int64_t n, const double *x, const double *y);
     double (*weighted_square)(int64_t n, const double *weights, const double *x);
     void (*add)(int64_t n, double factor, const double *x, double *y);
+    void (*dot_several)(int64_t n, int64_t count, const double *const *vectors, int64_t first, const double *x,
+                        double *sums);
+    void (*add_several)(int64_t n, int64_t count, const double *const *vectors, int64_t first, const double *factors,
+                        double *y);
 } tw_kernels;
 
 /* The table for "baseline", "avx2" or "avx512", or NULL if this build or this processor lacks that set. */

@@ -65,4 +65,6 @@ const tw_kernels TW_TABLE = {
     .dot = vector_dot,
     .weighted_square = vector_weighted_square,
     .add = vector_add,
+    .dot_several = vector_dot_several,
+    .add_several = vector_add_several,
 };

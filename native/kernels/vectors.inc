@@ -34,6 +34,35 @@ static void vector_add(int64_t n, double factor, const double *x, double *restri
     for (int64_t i = 0; i < n; i++) y[i] += factor * x[i];
 }
 
+/* These two take n entries of each vector, from `first`. One core reads four streams from memory faster than one. */
+#define FOUR_VECTORS *a = vectors[k] + first, *b = vectors[k + 1] + first, *c = vectors[k + 2] + first, \
+                     *d = vectors[k + 3] + first
+
+static void vector_dot_several(int64_t n, int64_t count, const double *const *vectors, int64_t first, const double *x,
+                               double *sums)
+{
+    int64_t k = 0;
+    for (; k + 4 <= count; k += 4) {
+        const double FOUR_VECTORS;
+        double ax = 0, bx = 0, cx = 0, dx = 0;
+#pragma omp simd reduction(+ : ax, bx, cx, dx)
+        for (int64_t i = 0; i < n; i++) ax += a[i] * x[i], bx += b[i] * x[i], cx += c[i] * x[i], dx += d[i] * x[i];
+        sums[k] += ax, sums[k + 1] += bx, sums[k + 2] += cx, sums[k + 3] += dx;
+    }
+    for (; k < count; k++) sums[k] += vector_dot(n, vectors[k] + first, x);
+}
+
+static void vector_add_several(int64_t n, int64_t count, const double *const *vectors, int64_t first,
+                               const double *factors, double *restrict y)
+{
+    int64_t k = 0;
+    for (; k + 4 <= count; k += 4) {
+        const double FOUR_VECTORS, *f = factors + k;
+        for (int64_t i = 0; i < n; i++) y[i] += f[0] * a[i] + f[1] * b[i] + f[2] * c[i] + f[3] * d[i];
+    }
+    for (; k < count; k++) vector_add(n, factors[k], vectors[k] + first, y);
+}
+
 static double vector_absolute_sum(int64_t n, const double *x)
 {
     double total = 0;

@@ -133,6 +133,8 @@ cdef extern from "kernels.h" nogil:
         double (*dot)(int64_t, const double*, const double*) noexcept nogil
         double (*weighted_square)(int64_t, const double*, const double*) noexcept nogil
         void (*add)(int64_t, double, const double*, double*) noexcept nogil
+        void (*dot_several)(int64_t, int64_t, const double* const*, int64_t, const double*, double*) noexcept nogil
+        void (*add_several)(int64_t, int64_t, const double* const*, int64_t, const double*, double*) noexcept nogil
 
 
 cdef const Kernels* kernels

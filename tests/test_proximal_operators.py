@@ -1,12 +1,15 @@
 """The value and proximal operator of each penalty, against a formula in NumPy."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from talweg import penalties
+from talweg import constraints, penalties
 
 QUICK = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 POINTS = st.lists(st.floats(-9, 9) | st.just(0.0), min_size=6, max_size=6).map(np.array)
@@ -106,3 +109,29 @@ def test_bad_arguments(name):
     if "groups" in name or "weighted" in name:
         with pytest.raises(ValueError, match="6 entries"):
             penalty.prox(np.ones(7))
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_large_inputs_take_the_threaded_paths_to_the_same_answer(scale):
+    x = np.random.default_rng(0).normal(size=(301, 400))
+    length = np.linalg.norm(x)
+    for term, expected in [
+        (penalties.L1(scale), x - x.clip(-0.5, 0.5)),
+        (constraints.Box(-scale, 0), x.clip(-1, 0)),
+        (constraints.L2Ball(scale), x / length),
+        *[(penalties.L2Norm(scale), x * (1 - 0.5 / length))] * (scale == 1),
+    ]:
+        assert_allclose(term.prox(scale * x, 0.5) / scale, expected, atol=1e-14)
+        assert_allclose(term.prox(scale * x.T, 0.5) / scale, expected.T, atol=1e-14)
+        with pytest.raises(ValueError, match="x contains NaN"):
+            term.prox(np.append(x, np.nan))
+
+
+def test_an_operator_that_has_run_can_be_changed_copied_and_shared():
+    ball, points = constraints.L1Ball(1.0), np.random.default_rng(0).normal(size=(40, 3000))
+    alone = [ball.project(x) for x in points]
+    with ThreadPoolExecutor(3) as pool:
+        assert np.array_equal(list(pool.map(ball.project, points)), alone)
+    assert np.array_equal(pickle.loads(pickle.dumps(ball)).project(points[0]), alone[0])
+    ball.radius = 2.0
+    assert abs(ball.project(points[0])).sum() == pytest.approx(2)

@@ -5,6 +5,7 @@ In a linear model a penalty takes the place of |w|₁, so alpha and l1_ratio mul
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from talweg._checks import Vector, as_array, as_floats, check_number, not_finite_error
 from talweg._core.penalties import group, separable
 from talweg._core.penalties import penalty as compiled
+from talweg._core.penalties.standalone import Form, Standalone
 
 __all__ = ["L1", "MCP", "SCAD", "ElasticNet", "GroupLasso", "L2Norm", "Penalty", "SparseGroupLasso", "SquaredL2"]
 
@@ -91,9 +93,15 @@ class CompiledPenalty(Penalty):
         return self._compile(point.size).evaluate(point.ravel())
 
     def prox(self, x: ArrayLike, step: float = 1.0) -> Vector:
-        point = _check_point(x).copy()
-        self._compile(point.size).apply_prox(point.ravel(), check_number(step, "step"))
-        return point
+        return self._standalone.apply(self, x, step)
+
+    @cached_property
+    def _standalone(self) -> Standalone:
+        return Standalone()
+
+    @property
+    def _form(self) -> Form:
+        return Form.ENTRYWISE if self._is_separable and getattr(self, "weights", None) is None else Form.GENERAL
 
     def _zeroing_scale(self, setting: Setting, coef: Vector, gradient: Vector) -> float:
         unit = self._in_model(setting._replace(scale=setting.y_scale, ridge=0))
@@ -211,6 +219,7 @@ class L2Norm(CompiledPenalty):
     """strength × |x|."""
 
     strength: float = 1.0
+    _form = Form.RADIAL
 
     def __post_init__(self) -> None:
         check_number(self.strength, "strength")

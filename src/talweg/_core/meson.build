@@ -58,6 +58,7 @@ modules = [
   'penalties/group',
   'penalties/penalty',
   'penalties/separable',
+  'penalties/standalone',
   'runtime/buffers',
   'runtime/native',
   'stochastic/minibatch',

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from talweg._checks import Vector, check_number
 from talweg._core.penalties import penalty as compiled
+from talweg._core.penalties.standalone import Form, Standalone
 from talweg._operands import finite_copy
 from talweg.penalties import Penalty, Setting
 
@@ -66,10 +68,19 @@ class CompiledConstraint(Constraint):
 
     def project(self, x: ArrayLike) -> Vector:
         """The point of the set that is nearest to x, as a new array of the same shape."""
-        point = finite_copy(x, "x")
-        point.flags.writeable = True
-        self._compile(point.size).apply_prox(point.ravel(), 1.0)
-        return point
+        return self._standalone.apply(self, x, 1.0)
+
+    @cached_property
+    def _standalone(self) -> Standalone:
+        return Standalone()
+
+    @property
+    def _form(self) -> Form:
+        return Form.GENERAL
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self).pop("_standalone", None)  # which was compiled with the old value
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={_brief(getattr(self, name))}' for name in self._shown)})"

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from talweg._checks import Vector, as_array
 from talweg._core.constraints import polyhedron, sets
+from talweg._core.penalties.standalone import Standalone
 from talweg._operands import Operand, finite_copy, finite_number, one_for_each
 from talweg._threads import serial_blas
 from talweg.constraints.base import EPS, CompiledConstraint, check_factorable
@@ -80,6 +81,11 @@ class Polyhedron(CompiledConstraint):
         rows, self._levels = _unit_rows(self.A, self.b, is_one_sided=True)
         self._rows = Operand(rows, "A") if len(self._levels) else None
         self.project(np.zeros(self.size))  # which finds out whether the set is empty
+
+    @property
+    def _standalone(self) -> Standalone:
+        """A new one, since a kept one would start from its last active rows, and round differently."""
+        return Standalone()
 
     def _projection(self, size: int) -> polyhedron.Polyhedron | sets.Flat:
         if self._rows is None:

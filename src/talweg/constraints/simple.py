@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from talweg._checks import Vector, as_array, as_floats, check_number
 from talweg._core.constraints import sets
+from talweg._core.penalties.standalone import Form
 from talweg._operands import finite_copy
 from talweg.constraints.base import CompiledConstraint
 
@@ -25,6 +26,10 @@ class Box(CompiledConstraint):
         if is_empty.any():
             j = is_empty.argmax()
             raise ValueError(f"The box is empty: entry {j} must lie from {self.lower.flat[j]} to {self.upper.flat[j]}")
+
+    @property
+    def _form(self) -> Form:
+        return Form.ENTRYWISE if self.size is None else Form.GENERAL
 
     def _projection(self, size: int) -> sets.Box:
         return sets.Box(self.lower.ravel(), self.upper.ravel())
@@ -60,6 +65,10 @@ class L2Ball(CompiledConstraint):
         self.radius = check_number(radius, "radius")
         self.center = None if center is None else finite_copy(center, "center")
         self.size = self.center.size if self.center is not None and self.center.ndim else None
+
+    @property
+    def _form(self) -> Form:
+        return Form.RADIAL if self.center is None else Form.GENERAL
 
     def _projection(self, size: int) -> sets.L2Ball:
         return sets.L2Ball(self.radius, None if self.center is None else np.full(size, self.center.ravel()))

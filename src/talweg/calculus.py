@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,7 +52,8 @@ def partial_derivative(fun: Any, x: ArrayLike, index: int | tuple[int, ...], arg
     return directional_derivative(fun, x, direction, args)
 
 
-class GradientCheck(NamedTuple):
+@dataclass(frozen=True)
+class GradientCheck:
     """True if the gradient passed. It prints as its verdict."""
 
     ok: bool
@@ -101,7 +103,7 @@ def check_gradient(
         directions = (random.standard_normal(flat.size) * _scales(flat) for _ in range(count))
     (excess, error, slope), worst = max(((compare(v), v) for v in directions), key=lambda pair: pair[0])
     if excess <= 1:
-        return GradientCheck(True, error, None, f"The gradient agrees with finite differences, to {error:.1e}")
+        return GradientCheck(True, float(error), None, f"The gradient agrees with finite differences, to {error:.1e}")
     while len(entries := np.flatnonzero(worst)) > 1:
         half = np.where(np.arange(flat.size) < entries[len(entries) // 2], worst, 0)
         (_, error, slope), worst = max(((compare(v), v) for v in (half, worst - half)), key=lambda pair: pair[0])
@@ -111,7 +113,7 @@ def check_gradient(
 def _failure(point: Vector, entry: int, claimed: Vector, error: float, reason: str) -> GradientCheck:
     index = tuple(map(int, np.unravel_index(entry, point.shape)))
     message = f"The gradient is wrong: entry {list(index)} is {claimed[entry]:.8g}, but {reason}"
-    return GradientCheck(False, error, index, message)
+    return GradientCheck(False, float(error), index, message)
 
 
 def _prepare(fun: Any, x: ArrayLike, jac: Any, args: Any) -> tuple[Vector, Function]:
@@ -138,12 +140,15 @@ def _slope(value_at: Callable[[Vector], float], x: Vector, direction: Vector) ->
         return 0.0, 0.0
     moving = direction != 0
     step = 0.02 * float((np.maximum(np.abs(x[moving]), 1.0) / np.abs(direction[moving])).min())
+    centre, span = value_at(x), float(np.abs(x[moving]).max() / np.abs(direction).max())
     shortest = 1e-9 * float((_scales(x[moving]) / np.abs(direction[moving])).min())
     best, least_error, coarse, earlier = math.nan, math.inf, math.nan, math.nan
     while step > shortest:
         with np.errstate(all="ignore"):
             above, below = value_at(x + step * direction), value_at(x - step * direction)
-        fine, rounding = (above - below) / (2 * step), 4 * EPS * max(abs(above), abs(below)) / step
+        # Both the values and the points are rounded. The latter matters where the slope is zero.
+        rounding = 4 * EPS * (max(abs(above), abs(below)) + abs(above + below - 2 * centre) * span / step) / step
+        fine = (above - below) / (2 * step)
         estimate = fine + (fine - coarse) / 15
         if (error := abs(estimate - earlier) + rounding) < least_error:
             best, least_error = estimate, error

@@ -33,7 +33,9 @@ def test_rounding_from_a_distant_start_is_not_kept(method):
     X, y, _ = twins.problem("squared", 80, 5)
     ridge = Ridge(X, y, 0.1)
     for objective in (ridge, Quadratic(ridge.hessian(np.zeros(5)), ridge.gradient(np.zeros(5)))):
-        assert_allclose(minimize(objective, np.full(5, 1e13), method=method, gtol=1e-7, tol=0).x, ridge.solve(), atol=1e-5)
+        assert_allclose(
+            minimize(objective, np.full(5, 1e13), method=method, gtol=1e-7, tol=0).x, ridge.solve(), atol=1e-5
+        )
 
 
 @pytest.mark.parametrize("alpha", [0, 1e-3])

@@ -3,6 +3,7 @@
 Only the residuals are written out. Gradients come from a complex step, and Hessians from differences of gradients.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,49 @@ class Function(NamedTuple):
     def is_solved(self, value):
         """To the six digits of the published value."""
         return any(abs(value - least) <= 1e-5 * least + 1e-9 for least in self.minima)
+
+    def is_stationary(self, x):
+        """No step along the gradient, or along an axis, gains a thousandth of the value."""
+        value, gradient = self.value(x), self.gradient(x)
+        if self.is_solved(value) or not gradient.any():
+            return True
+        directions = [gradient / abs(gradient).max(), *np.diag(np.sign(gradient))]
+        steps = abs(x).max() * 0.3 ** arange(2, 30)
+        return not any(self.value(x - step * d) < 0.999 * value for d in directions for step in steps)
+
+
+class Score(NamedTuple):
+    solved: list
+    false_successes: list
+    evaluations: int  # of the value, the gradient and the Hessian
+
+
+# Our method, SciPy's, and whether both are given the Hessian.
+COUNTERPARTS = [
+    ("lbfgs", "L-BFGS-B", False),
+    ("bfgs", "BFGS", False),
+    ("newton", "trust-exact", True),
+    ("trust-region", "trust-exact", True),
+    ("newton-cg", "Newton-CG", True),
+]
+
+
+def score(minimize, method, needs_hessian):
+    """Of either library's `minimize` with its default settings."""
+    solved, false_successes, calls = [], [], []
+
+    def counted(function):
+        return lambda x: calls.append(None) or function(x)
+
+    for f in FUNCTIONS:
+        derivatives = {"jac": counted(f.gradient), "hess": counted(f.hessian) if needs_hessian else None}
+        with warnings.catch_warnings(action="ignore"):
+            result = minimize(counted(f.value), f.start, method=method, **derivatives)
+        if f.is_solved(result.fun):
+            solved.append(f.name)
+        elif result.success and not f.is_stationary(result.x):
+            false_successes.append(f.name)
+    return Score(solved, false_successes, len(calls))
 
 
 FUNCTIONS = []

@@ -26,6 +26,7 @@ class ObjectiveOnData(Objective):
             raise ValueError(f"y should be a 1d or 2d array, but has shape {given.shape}")
         if len(given) != n_rows:
             raise ValueError(f"Inconsistent numbers of samples: X has {n_rows} rows, but y has {len(given)}")
+        self.classes: NDArray[Any] | None
         self.classes, self._y = _signs(given) if self.loss.classifies else (None, finite_copy(given, "y"))
         self.loss.check_target(self._y.ravel())
         self._weights = check_weights(sample_weight, n_rows)

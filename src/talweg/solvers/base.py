@@ -92,7 +92,7 @@ def _observer(task: Task, bar: Progress) -> Callable[[Driver], bool]:
 
 
 def adapt_callback(callback: Callable[..., Any] | None) -> Callable[[Result], bool] | None:
-    """As in SciPy, it gets x, unless its one parameter is `intermediate_result`. True or StopIteration stops the run."""
+    """As in SciPy, it gets x unless its one parameter is `intermediate_result`. True or StopIteration stops a run."""
     if callback is None:
         return None
     try:

@@ -10,6 +10,7 @@ from talweg._core.methods.driver import Method
 from talweg._core.methods.first_order import Rule
 from talweg._core.methods.problem import Problem
 from talweg.solvers.base import Solver
+from talweg.solvers.certificates import shortest_subgradient
 from talweg.solvers.result import Result
 from talweg.solvers.task import Task
 
@@ -131,9 +132,9 @@ class Subgradient(Solver):
             raise ValueError(f"schedule must be 'constant' or 'shrinking', not {self.schedule!r}")
         if self.schedule == "shrinking" and self.step is None:
             raise ValueError("schedule='shrinking' needs a first step")
-        if (self.radius, self.gradient_bound, self.epsilon) != (None, None, None):
-            if self.radius is None or self.epsilon is None or self.step is not None:
-                raise ValueError("The guarantee needs both radius and epsilon, and sets the step itself")
+        wants_guarantee = (self.radius, self.gradient_bound, self.epsilon) != (None, None, None)
+        if wants_guarantee and (self.radius is None or self.epsilon is None or self.step is not None):
+            raise ValueError("The guarantee needs both radius and epsilon, and sets the step itself")
 
     def _objection(self, task: Task) -> str | None:
         if self.epsilon is not None and (task.terms.penalty is not None or not task.terms.is_convex):
@@ -148,9 +149,10 @@ class Subgradient(Solver):
         if self.radius is not None and self.epsilon is not None:
             return self._guarantee(task, self.radius, self.epsilon)
         result = super()._solve(task)
-        if not result.success and result.gap is not None and result.gap <= task.rules.tol * abs(result.fun):
+        may_be_done = result.status in ("stalled", "max_iter") and task.rules.tol > 0
+        if may_be_done and (optimality := _optimality_at_kink(task, result)) <= task.rules.tol:
             result.conclude("converged")
-            result.optimality = result.gap / abs(result.fun) if result.gap else 0.0
+            result.optimality = optimality
         return result
 
     def _guarantee(self, task: Task, radius: float, epsilon: float) -> Result:
@@ -173,6 +175,16 @@ class Subgradient(Solver):
             result.conclude("guaranteed")
             result.update(gap=radius * bound / math.sqrt(steps), certificate="guarantee")
         return result
+
+
+def _optimality_at_kink(task: Task, result: Result) -> float:
+    """The relative gap, or the shortest subgradient that lies within `tol` of x, relative to the first."""
+    tol, first, x = task.rules.tol, result.history.residual[0], result.x.ravel()
+    if result.gap is not None and result.gap <= tol * abs(result.fun):
+        return float(result.gap and result.gap / abs(result.fun))
+    extent, start = abs(x).max(), min(abs(task.start).max(), 1.0) or 1.0
+    reach = tol * (extent if extent > tol * start else start)
+    return float(shortest_subgradient(task, x, reach, tol * first) / first) if reach and first else math.inf
 
 
 @dataclass(frozen=True)
@@ -203,9 +215,11 @@ class GradientDescent(ProximalGradient):
         return Subgradient(step, radius=self.radius, gradient_bound=self.gradient_bound, epsilon=self.epsilon)
 
     def _objection(self, task: Task) -> str | None:
-        return (self._guaranteed() or super())._objection(task)
+        guaranteed = self._guaranteed()
+        return guaranteed._objection(task) if guaranteed else super()._objection(task)
 
     def _solve(self, task: Task) -> Result:
-        result = (self._guaranteed() or super())._solve(task)
+        guaranteed = self._guaranteed()
+        result = guaranteed._solve(task) if guaranteed else super()._solve(task)
         result.method = self.name
         return result

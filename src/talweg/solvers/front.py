@@ -95,7 +95,7 @@ def minimize(
         Further rules, in the problem's own units, which count as success: the largest change in x, the length of the
         gradient, the change in the objective, and the step size.
     radius, strong_convexity : float, optional
-        For a convex function, a bound on ‖x0 − x*‖ or on the curvature from below. Either lets the result bound its `gap`.
+        For a convex function, a bound on ‖x0 − x*‖ or on the curvature from below. Either gives the result a `gap`.
     progress : bool
         Show a progress bar.
     n_threads : int, optional

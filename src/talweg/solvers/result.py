@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.optimize import OptimizeResult
 
 from talweg._checks import Vector
 from talweg._core.methods.driver import HISTORY_FIELDS
@@ -20,7 +19,7 @@ SUCCESSES = {
     "min_step": "The step size fell below min_step",
 }
 FAILURES = {
-    "max_iter": "Reached the limit on iterations; raise max_iter or tol, or try another method",
+    "max_iter": "Reached the limit on iterations; raise max_iter or tol, try another method, or see check_gradient",
     "max_seconds": "Ran out of time; raise max_seconds or tol, or try another method",
     "callback": "Stopped by the callback",
     "stalled": "No step improves on the best point, which is not shown to be stationary; the gradient may be wrong "
@@ -31,8 +30,8 @@ FAILURES = {
 _RECORD = np.dtype((np.record, [(name, np.float64) for name in HISTORY_FIELDS]))
 
 
-class Result(OptimizeResult):
-    """The outcome of `minimize`: a dictionary whose keys are attributes too.
+class Result(dict[str, Any]):
+    """The outcome of `minimize`: a dictionary whose keys are attributes too, which passes for an `OptimizeResult`.
 
     Attributes
     ----------
@@ -54,7 +53,29 @@ class Result(OptimizeResult):
     method : str
     """
 
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+    def __dir__(self) -> list[str]:
+        return list(self)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """For `isinstance`. To inherit from SciPy's class, a first run would have to import all of `scipy.optimize`."""
+        return getattr(sys.modules.get("scipy.optimize"), "OptimizeResult", Result)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, (dict(self),)
+
     def __repr__(self) -> str:
+        from scipy.optimize import OptimizeResult
+
         shown = {key: f"{len(value)} rows" if key == "history" else value for key, value in self.items()}
         return repr(OptimizeResult(shown))
 

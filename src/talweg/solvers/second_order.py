@@ -138,8 +138,8 @@ class TrustRegion(_Smooth):
     radius : float, optional
         The first one.
     exact : bool, optional
-        Factorise the Hessian (Moré and Sorensen), or use conjugate gradients (Steihaug). The default factorises if there
-        is a Hessian matrix, and at most 500 variables.
+        Factorise the Hessian (Moré and Sorensen), or use conjugate gradients (Steihaug). The default factorises if
+        there is a Hessian matrix, and at most 500 variables.
     """
 
     name = "trust-region"

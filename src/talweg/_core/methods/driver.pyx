@@ -6,7 +6,7 @@ that it implies, at the curvature that the run has measured, must be under `tol`
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, isfinite
+from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 
 from talweg._core.methods.problem cimport farthest, noise, norm, to_array
 from talweg._core.runtime.buffers cimport Doubles
@@ -33,7 +33,7 @@ cdef class Method:
 
     def __init__(self, Problem problem not None):
         self.problem, self.size, self.has_gradient = problem, problem.size, True
-        self.point, self.trial = Point(self.size), Point(self.size)
+        self.point, self.trial, self.passed_over = Point(self.size), Point(self.size), Point(0)
 
     cdef int start(self) except -1 nogil:
         """Set `residual` for the first point, which has been evaluated."""
@@ -47,6 +47,15 @@ cdef class Method:
     cdef double distance(self) except -1 nogil:
         """To the minimiser, in the largest entry, if the method has a Hessian to tell by. May set `is_at_saddle`."""
         return INFINITY
+
+    cdef double blur(self) noexcept nogil:
+        return max(noise(self.point.value), self.grain)
+
+    cdef int pass_over(self, Point point) except -1 nogil:
+        if -INFINITY < point.value < min(self.point.value, self.passed_over.value):
+            self.passed_over.value = point.value
+            self.passed_over.x.assign(self.size, point.x.data)
+        return 0
 
     cdef int accept(self) noexcept nogil:
         self.point.swap(self.trial)
@@ -73,14 +82,15 @@ HISTORY_FIELDS = ("fun", "residual", "step", "nfev", "seconds")
 cdef class Gauge:
     """Estimates the distance left from how far x went while the least residual so far last fell tenfold.
 
-    At least two steps must lie in that stretch: one alone may have met only the stiff part of the problem.
+    A short stretch may have met only the stiff part of the problem. So it must hold at least two steps, a fall beyond
+    tenfold counts only by its square root, and a second stretch, over a fall of 10⁴, has a say too.
     """
 
-    cdef Doubles lows, paths  # at each step: the least residual, and the length of the path
-    cdef int64_t mark
+    cdef Doubles lows, paths, values  # at each step: the least residual, the length of the path, and the objective
+    cdef int64_t mark, far_mark
 
     def __init__(self):
-        self.lows, self.paths = Doubles(), Doubles()
+        self.lows, self.paths, self.values = Doubles(), Doubles(), Doubles()
 
     cdef double lowest(self, int64_t steps_ago=0) noexcept nogil:
         return self.lows.data[max(self.lows.size - 1 - steps_ago, 0)]
@@ -88,15 +98,31 @@ cdef class Gauge:
     cdef double path(self) noexcept nogil:
         return self.paths.data[self.paths.size - 1]
 
-    cdef double update(self, double residual, double move) except -1 nogil:
+    cdef bint is_vanishing(self) noexcept nogil:
+        """Whether the objective is on its way to zero, beside which no gradient is small."""
+        return fabs(self.values.data[self.values.size - 1]) <= fabs(self.values.data[self.mark]) / 10
+
+    cdef double update(self, double value, double residual, double move) except -1 nogil:
         cdef int64_t k = self.lows.size
         self.lows.append(min(self.lowest(), residual) if k else residual)
+        self.values.append(value)
         self.paths.append(self.path() + move if k else 0)
-        while self.mark + 1 <= k - 2 and self.lows.data[self.mark + 1] >= 10 * self.lowest():
-            self.mark += 1
+        self.mark, self.far_mark = self.advance(self.mark, 10), self.advance(self.far_mark, 1e4)
         if k < 2 or self.lows.data[self.mark] < 10 * self.lowest():
             return INFINITY
-        return (self.path() - self.paths.data[self.mark]) * (residual / self.lowest() if residual else 1) / 10
+        if residual == 0:
+            return 0
+        cdef double near = self.stretch(self.mark) * sqrt(self.lows.data[self.mark] / self.lowest() / 10)
+        return residual * max(near, self.stretch(self.far_mark))
+
+    cdef int64_t advance(self, int64_t mark, double fall) noexcept nogil:
+        while mark + 3 < self.lows.size and self.lows.data[mark + 1] >= fall * self.lowest():
+            mark += 1
+        return mark
+
+    cdef double stretch(self, int64_t mark) noexcept nogil:
+        """The distance since then, for each unit of the residual then."""
+        return (self.path() - self.paths.data[mark]) / self.lows.data[mark]
 
 
 @cython.final
@@ -110,8 +136,8 @@ cdef class Driver:
     cdef Doubles records
     cdef object observer
     cdef double tol, xtol, gtol, ftol, min_step, max_seconds, start_time
-    cdef double first_residual, first_extent, extent, widest, least_value, best_residual, move
-    cdef int64_t max_iter, last_progress, idle_steps
+    cdef double first_residual, first_extent, extent, widest, least_value, least_residual, best_residual, move
+    cdef int64_t max_iter, last_progress, idle_steps, blind_steps
     cdef readonly int64_t nit
     cdef readonly double optimality
 
@@ -142,17 +168,22 @@ cdef class Driver:
             while status == RUNNING:
                 status = self.advance()
             self.finish(status)
+            if status == STALLED:
+                self.take_passed_over()
         return STATUS_NAMES[status]
 
     cdef int begin(self) except -1 nogil:
+        self.method.first_value = self.point.value
         self.method.start()
-        self.first_residual, self.least_value = self.method.residual, self.point.value
+        self.first_residual = self.least_residual = self.method.residual
+        self.least_value = self.point.value
         self.first_extent = kernels.largest(self.problem.size, self.point.x.data)
         self.record()
         return self.judge()
 
     cdef int advance(self) except -1 nogil:
         cdef double residual = self.method.residual
+        cdef bint is_stale
         cdef int status, outcome = self.method.step()
         if outcome != MOVED:
             return BLEW_UP if outcome == DIVERGED else self.judge_standstill()
@@ -170,7 +201,8 @@ cdef class Driver:
                     return CALLBACK
         status = self.judge()
         if status == RUNNING and not self.method.wanders:
-            if self.idle_steps >= 3 or self.nit - self.last_progress > 30 + self.last_progress // 2:
+            is_stale = self.nit - self.last_progress > 30 + self.last_progress // 2
+            if is_stale or self.idle_steps >= 3 or self.blind_steps >= 10:
                 return self.judge_standstill()
         return status
 
@@ -178,9 +210,10 @@ cdef class Driver:
         cdef bint has_fallen = self.point.value < self.least_value - noise(self.least_value)
         if has_fallen:
             self.least_value = self.point.value
-        if has_fallen or self.method.residual < self.gauge.lowest():
-            self.last_progress = self.nit
+        if has_fallen or self.method.residual < 0.999 * self.least_residual:
+            self.last_progress, self.least_residual = self.nit, min(self.least_residual, self.method.residual)
         self.idle_steps = self.idle_steps + 1 if self.move <= 1e-14 * self.extent and not has_fallen else 0
+        self.blind_steps = self.blind_steps + 1 if self.method.residual < self.problem.objective.gradient_error else 0
 
     cdef int record(self) except -1 nogil:
         self.extent = kernels.largest(self.problem.size, self.point.x.data)
@@ -200,16 +233,32 @@ cdef class Driver:
     cdef double unit(self) noexcept nogil:
         return min(self.widest, 1.0) if self.widest else 1
 
+    cdef double doubt(self) noexcept nogil:
+        """On the floor of a narrow valley the steps measure only its walls, but the slope is large for the value.
+
+        So it is on the way to a minimum of zero, but there the tangent soon reaches zero.
+        """
+        cdef double residual = self.method.residual, value = fabs(self.point.value)
+        if residual == 0:
+            return 0
+        cdef double steepness = 1e-4 * residual * self.extent / value if value else INFINITY
+        return min(steepness, self.relative(value / residual)) if self.gauge.is_vanishing() else steepness
+
     cdef int judge(self) except -1 nogil:
-        cdef double residual = self.method.residual, distance = self.gauge.update(residual, self.move)
+        cdef double residual = self.method.residual, distance = self.gauge.update(self.point.value, residual, self.move)
         cdef double fall = residual / self.first_residual if self.first_residual else residual
         if residual == 0:
             distance = 0
+        cdef double doubt = self.doubt(), error = min(max(self.relative(distance), doubt), 1.0)
         if fall <= self.tol:
-            distance = min(distance, self.method.distance())
-        self.optimality = max(fall, min(self.relative(distance), 1.0))
-        if self.optimality <= self.tol and not self.method.is_at_saddle:
-            return CONVERGED
+            error = min(error, self.relative(2 * self.method.distance()))
+        self.optimality = max(fall, error)
+        if not self.method.is_at_saddle:
+            if self.optimality <= self.tol:
+                return CONVERGED
+            if max(fall, doubt) <= self.tol and residual <= 1e-10 * self.gauge.lowest(1):
+                if self.passes_probe(self.tol):  # as when a quadratic is solved exactly
+                    return CONVERGED
         if self.extent > 1e60 * max(self.first_extent, 1.0) or self.point.value < -1e250:
             return UNBOUNDED if self.point.value <= self.least_value else BLEW_UP
         if self.gauge.lowest(2) < 1e-60 * self.first_residual and self.move > 1e-4 * self.extent:
@@ -232,18 +281,39 @@ cdef class Driver:
 
     cdef int judge_standstill(self) except -1 nogil:
         """The method can go no further. That is convergence only if rounding is to blame."""
+        if self.method.residual > self.first_residual and self.point.value > self.method.first_value:
+            if self.move > 1e-6 * self.extent:
+                return BLEW_UP
         self.finish(STALLED)
-        cdef double scale = self.extent if self.extent > self.tol * self.unit() else self.unit()
-        cdef bint began_here = self.gauge.path() <= 1e-2 * scale
+        cdef bint began_here = self.gauge.path() <= 1e-2 * self.scale()
         cdef bint has_fallen = self.method.residual <= 1e-3 * self.first_residual
         cdef bint is_lost_in_error = self.method.residual <= 3 * self.problem.objective.gradient_error
         if not (began_here or has_fallen or is_lost_in_error):
             return STALLED
-        cdef double error = self.probe(1e-6 * scale) / scale
-        if error <= (max(self.tol, 1e-10) if has_fallen else 1e-7) or is_lost_in_error:
-            self.optimality = min(error, self.optimality)
+        if not (began_here or is_lost_in_error) and self.is_on_a_slope():
+            return STALLED
+        if self.passes_probe(max(self.tol, 1e-10) if has_fallen else 1e-7) or is_lost_in_error:
             return CONVERGED
         return STALLED
+
+    cdef bint is_on_a_slope(self) except -1 nogil:
+        """Whether the gradient is large beside a value that is not zero to rounding. The probe sees only walls."""
+        cdef int64_t i
+        cdef double pull = 0, value = fabs(self.point.value)
+        if self.problem.is_composite or value <= 1e-13 * fabs(self.method.first_value):
+            return False
+        for i in range(self.problem.size):
+            pull += fabs(self.point.gradient.data[i] * self.point.x.data[i])
+        return 1e-5 * pull < value < 10 * pull and self.relative(self.method.distance()) > self.tol
+
+    cdef double scale(self) noexcept nogil:
+        return self.extent if self.extent > 1e-6 * self.unit() else self.unit()
+
+    cdef bint passes_probe(self, double tolerance) except -1 nogil:
+        cdef double error = self.probe(1e-6 * self.scale()) / self.scale()
+        if error <= tolerance:
+            self.optimality = min(error, self.optimality)
+        return error <= tolerance
 
     cdef double probe(self, double reach) except -1 nogil:
         """How far a gradient step would go, at the curvature between two points downhill.
@@ -278,13 +348,20 @@ cdef class Driver:
 
     cdef int finish(self, int status) except -1 nogil:
         """Unless a stopping rule vouches for the last point, go back to the best."""
-        if status >= MAX_ITER and self.best.value < self.point.value - noise(self.point.value):
+        if status >= MAX_ITER and self.best.value < self.point.value - self.method.blur():
             self.point.copy(self.best)
             self.method.residual = self.best_residual
             self.extent = kernels.largest(self.problem.size, self.point.x.data)
             self.optimality = max(self.optimality, self.best_residual / self.first_residual)
         if not self.method.has_gradient:
             self.problem.evaluate(self.point)
+        return 0
+
+    cdef int take_passed_over(self) except -1 nogil:
+        if self.method.passed_over.value < self.point.value - self.method.blur():
+            self.method.trial.x.swap(self.method.passed_over.x)
+            if self.problem.evaluate(self.method.trial):
+                self.method.accept()
         return 0
 
     @property

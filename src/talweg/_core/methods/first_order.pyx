@@ -65,6 +65,8 @@ cdef class ProximalMethod(Method):
         while self.step_size > 1e-300:
             square = self.propose(origin)
             if square == 0:
+                if self.problem.is_composite:  # a fixed point, unless rounding hides the move
+                    self.residual = min(self.residual, self.mapping_length())
                 return STUCK
             allowed, excess, has_gradient = slack * square / self.step_size, INFINITY, False
             if square < INFINITY and self.problem.measure(self.trial):
@@ -84,6 +86,8 @@ cdef class ProximalMethod(Method):
                     return MOVED
             if self.rule == FIXED:
                 return DIVERGED
+            if square < INFINITY:
+                self.pass_over(self.trial)
             growths = 20
             if self.rule == ADAPTIVE and allowed < excess < INFINITY:
                 self.step_size *= min(max(0.4 * allowed / slack / excess, 0.01), 0.7)

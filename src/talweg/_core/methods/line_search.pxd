@@ -36,6 +36,7 @@ cdef class LineSearchMethod(Method):
     cdef void measure_residual(self) noexcept nogil
     cdef double first_step(self) noexcept nogil
     cdef bint search(self, double step) except -1 nogil
+    cdef bint finds_noise(self, Sample origin, Sample latest) noexcept nogil
     cdef bint place(self, double step) noexcept nogil
     cdef int sample(self, double step, double ceiling, Sample* result) except -1 nogil
     cdef bint settle(self, Sample chosen, bint is_latest) except -1 nogil

@@ -129,7 +129,7 @@ cdef class LineSearchMethod(Method):
         """
         cdef Sample origin = Sample(0, self.point.value, kernels.dot(self.size, self.steepest(), self.direction.data))
         cdef Sample latest, before = origin, low = origin, best = origin, high = Sample(INFINITY, NAN, NAN)
-        cdef double ceiling, blur = noise(origin.value), flat = -self.flatness * origin.slope
+        cdef double ceiling, blur = self.blur(), first_step = step, flat = -self.flatness * origin.slope
         cdef bint is_blurred, is_low
         if not (-INFINITY < origin.slope <= 0 and 0 < step < INFINITY):
             return False
@@ -144,6 +144,8 @@ cdef class LineSearchMethod(Method):
                 continue
             ceiling = min(origin.value + SUFFICIENT * step * origin.slope, low.value)
             self.sample(step, max(ceiling, origin.value + blur), &latest)
+            if self.finds_noise(origin, latest):
+                return self.search(first_step)
             is_blurred = fabs(latest.value - origin.value) <= blur
             is_low = isfinite(latest.slope) and (is_blurred or latest.value <= ceiling)
             if isfinite(latest.slope) and latest.value < best.value - blur:
@@ -159,6 +161,16 @@ cdef class LineSearchMethod(Method):
             if not low.step * (1 + 1e-9) < step < high.step or step * self.residual > 1e300:
                 break
         return best.step > 0 and self.settle(best, False)
+
+    cdef bint finds_noise(self, Sample origin, Sample latest) noexcept nogil:
+        """A small rise that the slopes cannot explain comes from cancellation or single precision. Allow for it."""
+        cdef double rise = latest.value - origin.value
+        if not (rise > self.blur() and rise > 10 * latest.step * (fabs(origin.slope) + fabs(latest.slope))):
+            return False
+        if rise > 1e-6 * fabs(origin.value) + 1e-14 * fabs(self.first_value):
+            return False
+        self.grain = 4 * rise
+        return True
 
     cdef bint place(self, double step) noexcept nogil:
         """Return whether the step is long enough to change x."""
@@ -248,7 +260,7 @@ cdef double try_step(Method method, const double* move, double promise) except? 
     cdef double gain = method.point.value - method.trial.value
     cdef bint is_blurred = max(promise, fabs(gain)) <= noise(method.point.value)
     if not ((is_blurred or gain > SUFFICIENT * promise) and method.problem.differentiate(method.trial)):
-        return 0
+        return method.pass_over(method.trial)
     if is_blurred:
         gain = -kernels.dot(method.size, method.point.gradient.data, move) / 2
         gain -= kernels.dot(method.size, method.trial.gradient.data, move) / 2

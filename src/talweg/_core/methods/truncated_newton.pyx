@@ -21,7 +21,7 @@ cdef class Curvature(Operator):
     cdef ConjugateGradient solver
     cdef Doubles work
     cdef int64_t limit
-    cdef double first_residual, extent, forcing
+    cdef double first_residual, extent
     cdef bint is_current
 
     def __init__(self, Problem problem, Point point, int64_t limit):
@@ -51,8 +51,8 @@ cdef class Curvature(Operator):
         self.first_residual = max(self.first_residual, method.residual)
         rescale(self.problem.size, -1, NULL, self.point.gradient.data, self.solver.residual.data)
         self.solver.radius = radius
-        cdef double reduction = min(T1, sqrt(method.residual / self.first_residual))
-        return self.solver.solve(self, move, max(reduction, T2), self.limit)
+        cdef double reduction = min(0.1, sqrt(method.residual / self.first_residual))
+        return self.solver.solve(self, move, max(reduction, 1e-4), self.limit)
 
     cdef double reach_of(self, double length) noexcept nogil:
         """Of a preconditioned gradient step of that length, in the solver's norm."""
@@ -60,8 +60,6 @@ cdef class Curvature(Operator):
         rescale(size, 1, self.solver.scales.data, self.point.gradient.data, self.work.data)
         return length * sqrt(kernels.dot(size, self.work.data, self.point.gradient.data)) / norm(size, self.work.data)
 
-import os
-cdef double T1 = float(os.environ.get("T1", 0.1)), T2 = float(os.environ.get("T2", 1e-4))
 
 @cython.final
 cdef class LineTruncated(LineSearchMethod):

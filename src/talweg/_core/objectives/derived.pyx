@@ -45,8 +45,9 @@ cdef class Differenced(Wrapper):
     cdef double[::1] stretch  # of each step, so that the differences rise above the rounding of the value
     cdef double[::1] curvature
     cdef Doubles moved
-    cdef double centre
-    cdef bint is_bounded, may_go_forward, goes_forward
+    cdef double centre, measured_at  # the value here, and at the last differences of second order
+    cdef int forwards_left
+    cdef bint is_bounded, may_go_forward
 
     def __init__(self, Objective inner, start, lower=None, upper=None):
         inner.check_size(len(start))
@@ -61,10 +62,15 @@ cdef class Differenced(Wrapper):
 
     cdef int gradient(self, const double* x, double* out) except -1 nogil:
         self.moved.assign(self.size, x)
-        if not (self.goes_forward and self.is_good(out, self.forward(out))):
-            self.may_go_forward &= not self.goes_forward
-            self.second_order(out)
-            self.goes_forward = self.may_go_forward and self.is_good(out, self.forward_error())
+        # Only the second order measures the curvature, on which the error of a forward difference depends.
+        self.forwards_left -= 1
+        if self.forwards_left >= 0 and self.measured_at / 100 < fabs(self.centre):
+            if self.is_good(out, self.forward(out)):
+                return 0
+            self.may_go_forward = False
+        self.second_order(out)
+        self.forwards_left = 7 if self.may_go_forward and self.is_good(out, self.forward_error()) else 0
+        self.measured_at = fabs(self.centre)
         return 0
 
     cdef bint is_good(self, const double* gradient, double error) noexcept nogil:
@@ -114,7 +120,7 @@ cdef class Differenced(Wrapper):
 
     cdef int second_order(self, double* out) except -1 nogil:
         cdef int64_t i
-        cdef double step, bend, noise = DBL_EPSILON * fabs(self.centre), total = 0
+        cdef double step, bend, error, noise = DBL_EPSILON * fabs(self.centre), total = 0, clearest = 1e-300
         for i in range(self.size):
             while True:
                 step = CENTRAL_STEP * self.scale(i)
@@ -125,10 +131,15 @@ cdef class Differenced(Wrapper):
                 if step > 3e-3 * max(fabs(self.moved.data[i]), 1.0):
                     break
                 self.stretch[i] *= 3
-            if bend > 1e4 * noise:
-                self.stretch[i] = max(self.stretch[i] / 3, 1.0)
-            total += (noise / step + CENTRAL_STEP * self.stretch[i] * step * self.curvature[i]) ** 2
-        self.gradient_error = max(sqrt(total), 1e-300)
+            while bend > 1e4 * noise and self.stretch[i] > 1:
+                self.stretch[i], bend = max(self.stretch[i] / 3, 1.0), bend / 9
+            error = noise / step + CENTRAL_STEP * self.stretch[i] * step * self.curvature[i]
+            total += error * error
+            if min(self.room(i, 1), self.room(i, -1)) > 0:
+                clearest = max(clearest, fabs(out[i]) / (error + 1e-300))
+        # A slope that stands well clear of its own error is not lost in that of a stiffer variable.
+        error = min(sqrt(total), 30 * sqrt(kernels.dot(self.size, out, out)) / clearest)
+        self.gradient_error = max(error, 1e-300)
         return 0
 
     cdef double partial(self, int64_t i, double step) except? -1 nogil:

@@ -4,6 +4,7 @@ import argparse
 import time
 
 import numpy as np
+from matplotlib import pyplot
 
 import talweg
 
@@ -17,12 +18,10 @@ def make_spirals(count, rng):
 
 
 def draw(network, parameters, X, y, path):
-    import matplotlib.pyplot as plt
-
     axis = np.linspace(-1.1, 1.1, 300)
     grid = np.stack(np.meshgrid(axis, axis), axis=-1)
     scores = network.scores(parameters, grid.reshape(-1, 2)).reshape(grid.shape[:2])
-    figure, axes = plt.subplots(figsize=(5, 5), layout="constrained")
+    figure, axes = pyplot.subplots(figsize=(5, 5), layout="constrained")
     axes.contourf(axis, axis, np.tanh(scores / 2), 20, cmap="coolwarm", alpha=0.5)
     axes.scatter(*X.T, c=y, s=6, cmap="coolwarm")
     axes.set(title="The training points and the network's verdict", aspect="equal")
@@ -31,7 +30,7 @@ def draw(network, parameters, X, y, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", metavar="FILE", help="draw the decision regions there (needs matplotlib)")
+    parser.add_argument("--plot", default="neural_network.png", help="where to draw (default: %(default)s)")
     arguments = parser.parse_args()
 
     rng = np.random.default_rng(0)
@@ -45,8 +44,8 @@ def main():
 
     print(f"{network.size} parameters, {result.nit} iterations, {seconds:.2f} s, loss {result.fun:.4f}")
     print(f"Accuracy on new points: {np.mean(network.predict(result.x, X_new) == y_new):.1%}")
-    if arguments.plot:
-        draw(network, result.x, X, y, arguments.plot)
+    draw(network, result.x, X, y, arguments.plot)
+    print(f"Drew {arguments.plot}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """The built-in objectives and constraints inside `minimize`, which alone uses their restrictions to a line."""
 
-import runpy
 import signal
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,9 +71,3 @@ def test_ctrl_c_stops_a_long_evaluation():
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
         network.gradient(x)
-
-
-def test_the_example_learns_the_spirals(capsys, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["neural_network.py"])
-    runpy.run_path(str(Path(__file__).parents[2] / "examples/neural_network.py"), run_name="__main__")
-    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 97

@@ -70,7 +70,8 @@ cdef class ProximalMethod(Method):
                 return STUCK
             allowed, excess, has_gradient = slack * square / self.step_size, INFINITY, False
             if square < INFINITY and self.problem.measure(self.trial):
-                excess = self.trial.smooth - origin.smooth - kernels.dot(self.size, origin.gradient.data, self.move.data)
+                excess = self.trial.smooth - origin.smooth
+                excess -= kernels.dot(self.size, origin.gradient.data, self.move.data)
                 if self.rule == FIXED:
                     excess = 0
                 elif max(allowed, fabs(excess)) < noise(origin.smooth):
@@ -134,7 +135,8 @@ cdef class Accelerated(ProximalMethod):
 
     def __init__(self, Problem problem, Rule rule, double step, double factor, bint restarts, bint stays_inside):
         ProximalMethod.__init__(self, problem, rule, step, factor)
-        self.ahead, self.velocity, self.restarts, self.stays_inside = Point(self.size), Doubles(), restarts, stays_inside
+        self.ahead, self.velocity = Point(self.size), Doubles()
+        self.restarts, self.stays_inside = restarts, stays_inside
         self.velocity.zeros(self.size)
         self.has_gradient = False
 
@@ -167,7 +169,10 @@ cdef class Accelerated(ProximalMethod):
             self.k = 1
         self.point.swap(self.trial)
         self.has_started = True
-        self.residual = self.mapping_length() if self.problem.is_composite else norm(self.size, self.ahead.gradient.data)
+        if self.problem.is_composite:
+            self.residual = self.mapping_length()
+        else:
+            self.residual = norm(self.size, self.ahead.gradient.data)
         return MOVED
 
 

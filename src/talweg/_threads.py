@@ -25,6 +25,14 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    """From 3.8, threadpoolctl heeds only the thread that first set a limit. Ours takes turns, and keeps no claim."""
+    release = getattr(library, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    library.set_num_threads(count)
+    release(force=True)
+
+
 class _SerialBlas:
     """Holds BLAS to one thread while any fit runs.
 
@@ -47,7 +55,7 @@ class _SerialBlas:
             if not self._users:
                 self._settings = [(library, library.num_threads) for library in _blas_libraries()]
                 for library, _ in self._settings:
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -55,7 +63,7 @@ class _SerialBlas:
             self._users = max(self._users - 1, 0)
             if not self._users:
                 for library, threads in self._settings:
-                    library.set_num_threads(threads)
+                    _set_threads(library, threads)
 
 
 serial_blas = _SerialBlas()

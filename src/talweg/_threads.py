@@ -1,11 +1,17 @@
-"""How many threads to use, and keeping BLAS from adding its own."""
+"""How many threads to use, Python work on them, and keeping BLAS from adding its own."""
 
 import os
 import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from talweg._checks import check_count
+from talweg._core.runtime.native import worker
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def count_threads(n_threads: Any) -> int:
@@ -15,6 +21,26 @@ def count_threads(n_threads: Any) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(min(cores, int(limit)), 1) if limit.isdecimal() else cores
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> Iterator[Result]:
+    """Like `map`: results come in order, and only a few are held at a time. Compiled work ends when the caller does."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    is_abandoned = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(worker, "is_abandoned", is_abandoned))
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+        pool.shutdown()
+    finally:
+        is_abandoned.set()
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @cache

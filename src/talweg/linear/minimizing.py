@@ -64,7 +64,7 @@ class Minimizer:
             goal = max(0.1 * min(gap, 0.1), 0.3 * self.goal) if penalty.has_dual else ROUNDING
             tolerance = max(goal, 1e-12 * self.is_small)  # above the goal, it asks for exact coefficients too
             _, taken, _ = self.engine.solve(penalty, goal, tolerance, min(self.max_steps - steps, 50))
-            steps, gap = steps + max(taken, 1), self.engine.sharp_gap()
+            steps, before, gap = steps + max(taken, 1), gap, self.engine.sharp_gap()
             idle, best = 0 if gap < 0.5 * best else idle + 1, min(best, gap)
             owed -= gap <= self.goal
             if (gap <= self.goal and owed < 0) or (idle > 2 and gap <= self.tolerance) or (idle > 30 and gap < 1e-9):
@@ -72,7 +72,8 @@ class Minimizer:
                 return gap, steps, "converged"
             if steps >= self.max_steps:
                 return gap, steps, "out of steps"
-            softness = max(softness / (5 if taken <= 8 else 2 if taken <= 20 else 1), 1e-8 * widest)
+            if gap > before / 300 and gap > self.goal:  # once rounds gain more, a sharper one would only add rounding
+                softness = max(softness / (5 if taken <= 8 else 2 if taken <= 20 else 1), 1e-8 * widest)
 
 
 def in_batches(

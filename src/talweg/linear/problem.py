@@ -47,6 +47,11 @@ class Problem:
         """The number of scores for each row."""
         return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
+    def of_rows(self, rows: NDArray[np.intp], design: Design) -> "Problem":
+        """Without some rows that have no weight."""
+        offset = None if self.offset is None else np.ascontiguousarray(self.offset[:, rows])
+        return replace(self, design=design, y=self.y[rows], weights=self.weights[rows], offset=offset)
+
     def risk(self, loss: Loss) -> Risk:
         offset = None if self.offset is None else self.offset.ravel()
         data = self.y, self.weights, offset, self.settings.fit_intercept, self.settings.threads

@@ -63,7 +63,7 @@ def convert_target(problem: Problem) -> tuple[Problem, Units]:
 def convert_columns(problem: Problem, units: Units, ridge: float) -> tuple[Problem, Units]:
     """Also drops the rows without weight, whose values must not set the units.
 
-    A column that is tiny beside the square root of its ridge penalty needs no scale, and its penalty could not take one.
+    A column that is tiny beside the root of its ridge penalty needs no scale, and its penalty could not take one.
     """
     kept, settings = np.flatnonzero(problem.weights), problem.settings
     X, weights = problem.design.array[kept].astype(np.float64, copy=False), problem.weights[kept]
@@ -79,10 +79,7 @@ def convert_columns(problem: Problem, units: Units, ridge: float) -> tuple[Probl
     if settings.fit_intercept:
         shifts = _dominant_means(X, weights, low / scales, high / scales, settings.threads)
         X -= _repeat_row(shifts, len(kept)) if sparse.issparse(X) else shifts
-    offset = None if problem.offset is None else np.ascontiguousarray(problem.offset[:, kept])
-    problem = replace(
-        problem, design=check_design(X, settings.threads), y=problem.y[kept], weights=weights, offset=offset
-    )
+    problem = problem.of_rows(kept, check_design(X, settings.threads))
     return problem, replace(units, shifts=shifts * scales, scales=scales)
 
 

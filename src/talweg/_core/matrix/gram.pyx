@@ -58,8 +58,14 @@ cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
             roots[i] = sqrt(e.weights[top + i])
         for k in range(e.width if e.columns else 0):
             kernels_for(e.columns).scale_segment(e.columns, e.members[k], top, rows, roots, panel + k * lead)
-        for i in range(0 if e.columns else rows):
-            kernels_for(e.rows).scale_chosen(e.rows, top + i, e.width, e.members, roots[i], panel + i * lead)
+        if not e.columns:
+            k = 0
+            for i in range(rows):
+                if roots[i] > 0:
+                    kernels_for(e.rows).scale_chosen(e.rows, top + i, e.width, e.members, roots[i], panel + k * lead)
+                    roots[k] = roots[i]
+                    k += 1
+            rows = k
         dgemm(left, right, &e.first, &e.count, &rows, &one, panel, &lead, fresh, &lead, &one, block, &stride)
         dsyrk("U", left, &e.count, &rows, &one, fresh, &lead, &one, block + e.first, &stride)
         dgemv(

@@ -265,6 +265,13 @@ cdef class ArrayMatrix(Matrix):
         if positions is not None and findings[NOT_ONE] == 0:
             self.lines.value_type = ONES
 
+    def on_threads(self, int threads):
+        """Another view of the same arrays, which can be used at the same time."""
+        cdef ArrayMatrix view = ArrayMatrix.__new__(ArrayMatrix)
+        view.arrays, view.lines, view.by_rows, view.threads = self.arrays, self.lines, self.by_rows, threads
+        view.is_finite, view.is_in_range, view.is_sorted = self.is_finite, self.is_in_range, self.is_sorted
+        return view
+
     @property
     def shape(self):
         return self.n_rows(), self.n_columns()

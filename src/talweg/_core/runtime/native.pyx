@@ -1,6 +1,7 @@
 """The door to the C code: the kernels for this processor, parallel loops, Ctrl-C and memory."""
 
 import os
+import threading
 
 from cpython.exc cimport PyErr_CheckSignals
 
@@ -35,7 +36,12 @@ cdef int poll() except -1 nogil:
     return tw_poll()
 
 
+worker = threading.local()  # only the main thread sees Ctrl-C, so another may be given an event: `is_abandoned`
+
+
 cdef int check_signals() except -1 with gil:
+    if hasattr(worker, "is_abandoned") and worker.is_abandoned.is_set():
+        raise KeyboardInterrupt
     return PyErr_CheckSignals()
 
 

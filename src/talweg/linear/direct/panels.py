@@ -1,11 +1,10 @@
 """Work in pieces that bound the memory, share out over threads and leave room for Ctrl-C."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from typing import TypeVar
 
-Item = TypeVar("Item")
+from talweg._threads import map_in_threads
+
 Result = TypeVar("Result")
 
 MAX_PANEL_FLOPS = 2 * 10**9
@@ -21,22 +20,6 @@ def panel_length(width: int, entries: int) -> int:
     """The length of a panel of about `entries` entries, or longer where its Gram matrix needs that for speed."""
     width = max(width, 1)
     return max(entries // width, min(2 * width, MAX_PANEL_FLOPS // width**2), 1)
-
-
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> Iterator[Result]:
-    """Like `map`: results come in order, and only a few are held at a time."""
-    pool = ThreadPoolExecutor(n_threads)
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > n_threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-        pool.shutdown()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def interruptibly(call: Callable[[], Result], side: int) -> Result:

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .panels import Result, map_in_threads, panel_length, split
+from talweg._threads import map_in_threads
+
+from .panels import Result, panel_length, split
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]

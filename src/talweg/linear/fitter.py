@@ -14,7 +14,7 @@ from talweg.linear.minimizing import Minimizer, in_batches
 from talweg.linear.model import Fit, Model, Outcome
 from talweg.linear.problem import Problem
 from talweg.linear.ridge import RidgeSolvers
-from talweg.linear.units import Units, penalty_setting, variances
+from talweg.linear.units import Units, penalty_setting, require_centred, variances
 from talweg.penalties import L1
 
 LONG_PATH = 16  # fits, times classes, that repay a copy of X
@@ -27,10 +27,12 @@ class Fitter:
         self.problem, self.units, self.settings = problem, units, problem.settings
         self.layout = layout or Layout(problem.design.matrix, penalty_setting(problem, units))
         self.setting, self.loss = self.layout.setting, self.settings.loss._compile()
+        if self.settings.fit_intercept and units.scales is None and not self.loss.is_smooth:
+            require_centred(problem)  # smoothing would magnify the rounding of implicit centring
         self.engine = Engine(self.layout.matrix, problem.risk(self.loss), trusts_scales=units.scales is not None)
         if not np.isfinite(self.engine.risk.value):
             raise ValueError("The loss is not finite for the model with no features; check y, the offset and the loss")
-        self.minimizer = Minimizer(self.engine, self.loss, self.settings.tol, self.settings.max_iter)
+        self.minimizer = Minimizer(self.engine, self.loss, self.settings)
         if self.setting.is_limited and len(columns := np.flatnonzero(origin := self.setting.origin())):
             self.engine.propose(self._penalty(1), columns.astype(np.int32), origin[columns], must=True)
 

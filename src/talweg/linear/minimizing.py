@@ -8,6 +8,7 @@ from talweg._core.engine.engine import BATCH_SIZE, Engine
 from talweg._core.losses.loss import Loss
 from talweg._core.penalties.penalty import ModelPenalty
 from talweg.linear.model import Model, Outcome
+from talweg.linear.settings import Settings
 
 ROUNDING = 16 * float(np.finfo(np.float64).eps)  # of a relative gap
 SMALL = 20_000  # entries, up to which a problem is finished to machine precision
@@ -15,12 +16,13 @@ BATCH_REACH = 2.5  # the first alpha of a batch over its last, beyond which its 
 
 
 class Minimizer:
-    def __init__(self, engine: Engine, loss: Loss, tol: float, max_steps: int) -> None:
-        self.engine, self.loss, self.max_steps = engine, loss, max_steps
+    def __init__(self, engine: Engine, loss: Loss, settings: Settings) -> None:
+        tol, classifies = settings.tol, settings.loss.classifies
+        self.engine, self.loss, self.max_steps = engine, loss, settings.max_iter
         self.tolerance = max(tol - ROUNDING, 4 * ROUNDING)
         self.is_small = engine.entries <= SMALL
         self.goal = ROUNDING if self.is_small else max(tol - ROUNDING, ROUNDING)
-        self.softness = engine.risk.null_value  # the residual that is typical
+        self.softness = self.widest = (None if classifies else engine.risk.null_value) or 1.0  # a typical residual
 
     def solve(self, penalty: ModelPenalty) -> tuple[Model, Outcome]:
         outcome = self.minimize(penalty)
@@ -31,7 +33,7 @@ class Minimizer:
         if self.loss.is_smooth:
             gap, steps, status = self.engine.solve(penalty, self.goal, self.tolerance, self.max_steps)
             # Where the allowance for rounding could matter but is not needed, claim nothing from it.
-            if has_dual and gap < 1e-7 and (strict := self.engine.strict_gap()) <= self.tolerance:
+            if has_dual and gap < 1e-7 and (strict := self.engine.gap(lenience=0)) <= self.tolerance:
                 gap = max(gap, strict)
         else:
             gap, steps, status = self._minimize_smoothed(penalty)
@@ -56,15 +58,17 @@ class Minimizer:
     def _minimize_smoothed(self, penalty: ModelPenalty) -> tuple[float, int, str]:
         """The augmented Lagrangian method. Each smoothed optimum is a dual point for the true loss, and centres the
         next smoothing. A sharper one gains more in a round, but is harder for Newton's method."""
-        widest = self.engine.risk.null_value or 1.0
-        softness, gap, best, steps, idle = min(100 * self.softness, widest) or widest, 1.0, np.inf, 0, 0
+        widest = self.widest
+        softness, gap, best, steps, idle = min(100 * self.softness, widest), 1.0, np.inf, 0, 0
         owed = 2 * self.is_small  # rounds after the goal is met, since the gap is the square of the error
         while True:
             self.engine.smooth(softness)
             goal = max(0.1 * min(gap, 0.1), 0.3 * self.goal) if penalty.has_dual else ROUNDING
             tolerance = max(goal, 1e-12 * self.is_small)  # above the goal, it asks for exact coefficients too
             _, taken, _ = self.engine.solve(penalty, goal, tolerance, min(self.max_steps - steps, 50))
-            steps, before, gap = steps + max(taken, 1), gap, self.engine.sharp_gap()
+            self.engine.sharpen()
+            # A sharp smoothing magnifies rounding, which is no excuse under the true loss.
+            steps, before, gap = steps + max(taken, 1), gap, self.engine.gap(lenience=softness / widest)
             idle, best = 0 if gap < 0.5 * best else idle + 1, min(best, gap)
             owed -= gap <= self.goal
             if (gap <= self.goal and owed < 0) or (idle > 2 and gap <= self.tolerance) or (idle > 30 and gap < 1e-9):
@@ -72,7 +76,9 @@ class Minimizer:
                 return gap, steps, "converged"
             if steps >= self.max_steps:
                 return gap, steps, "out of steps"
-            if gap > before / 300 and gap > self.goal:  # once rounds gain more, a sharper one would only add rounding
+            if gap < 1e-4 and self.engine.gap(lenience=1) < gap / 4:
+                softness = min(5 * softness, widest)
+            elif gap > before / 100 and gap > self.goal:
                 softness = max(softness / (5 if taken <= 8 else 2 if taken <= 20 else 1), 1e-8 * widest)
 
 

@@ -36,7 +36,7 @@ class RidgeSolvers:
         self.may_ascend = self.may_ascend and alpha > 0 and (self.ascent is not None or self._begin_ascent(alpha))
         if not (self.may_ascend and self.ascent):
             return None, None
-        patience = NEWTON_PASSES / 2 if self.loss.is_smooth else min(max(self.problem.n_features, 100), 2000)
+        patience = NEWTON_PASSES / 2 if self.loss.is_smooth else min(100 + self.problem.n_features / 8, 2000)
         gap = self.ascent.maximize(alpha, self.minimizer.goal, min(patience, 5 * self.minimizer.max_steps))
         model = Model.from_dense(*self.ascent.solution()) if gap < 1 else None
         if gap <= self.minimizer.tolerance:

@@ -19,6 +19,7 @@ from talweg.linear.problem import Problem
 from talweg.losses import Squared
 from talweg.penalties import CompiledPenalty, Setting
 
+DOMINANT = 0.99  # the share of a column's mean square that its squared mean must have, for it to be shifted
 SAFE_EXPONENT = 100  # magnitudes within 2^±100 are left alone
 LOWEST_EXPONENT = -700  # the penalty must survive being divided by the scale
 
@@ -112,10 +113,18 @@ def variances(problem: Problem, is_converted: bool) -> Vector:
     return result
 
 
+def require_centred(problem: Problem) -> None:
+    """Raise BadlyScaled if a column's mean dwarfs its spread."""
+    means, squares = problem.design.matrix.moments(problem.weights)
+    with np.errstate(all="ignore"):
+        if (means**2 > DOMINANT * squares).any():
+            raise BadlyScaled
+
+
 def _dominant_means(X: Any, weights: Vector, low: Vector, high: Vector, threads: int) -> Vector:
     """0 for a column whose mean is not large beside its spread. Exact for a constant column."""
     means, squares = check_design(X, threads).matrix.moments(weights)
-    return np.where(means**2 > 0.99 * squares, np.clip(means, low, high), 0)
+    return np.where(means**2 > DOMINANT * squares, np.clip(means, low, high), 0)
 
 
 def _power_of_two(magnitude: Any) -> Any:

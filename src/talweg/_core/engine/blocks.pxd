@@ -10,4 +10,4 @@ cdef class BlockDescent(Descent):
     cdef Indices blocks  # of each active column
     cdef Doubles gradients, metric, proposal, stiffness
 
-    cdef double update(self, int64_t first, int64_t size) except -1 nogil
+    cdef double update_block(self, int64_t first, int64_t size) except -1 nogil

@@ -39,12 +39,12 @@ cdef class BlockDescent(Descent):
         self.other.assign(self.iterate.size, self.iterate.data)
         for last in range(1, self.active.size + 1):
             if last == self.active.size or self.blocks.data[last] != self.blocks.data[first]:
-                moved += self.update(first, last - first)
+                moved += self.update_block(first, last - first)
                 first = last
         self.value = self.evaluate(self.iterate.data)
         return moved
 
-    cdef double update(self, int64_t first, int64_t size) except -1 nogil:
+    cdef double update_block(self, int64_t first, int64_t size) except -1 nogil:
         cdef Part block = Part(size, self.columns.data + first)
         cdef double* gradients = self.gradients.data
         cdef double* metric = self.metric.data

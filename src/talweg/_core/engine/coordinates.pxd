@@ -24,6 +24,7 @@ cdef class CoordinateFinder(StepFinder):
     cdef int renew_curvature(self) except -1 nogil
     cdef int equip(self, double sweeps) except -1 nogil
     cdef int try_rows(self, double sweeps) except -1 nogil
+    cdef double saving(self) noexcept nogil
     cdef double step_work(self) noexcept nogil
     cdef int choose_descent(self) except -1 nogil
     cdef int choose_active(self) except -1 nogil

@@ -131,7 +131,7 @@ cdef class CoordinateFinder(StepFinder):
         cdef bint is_dense = self.gram.columns.is_dense()
         self.column_work = UPDATE_WORK * count + (held if is_dense else 2 * held + 6 * n)
         self.gram_work = self.column_hessian.gram_work(self.gram, self.descent.active)
-        cdef double saving = sweeps * (self.column_work - count * (UPDATE_WORK + min(self.gram.density_at(count), 0.25) * count))
+        cdef double saving = sweeps * self.saving()
         # Each step and each extension then reads all of X, where packing reads it once.
         cdef double detour = (whole - held) * (3 if is_dense else 1) + 3 * (<Selection>self.gram.columns).source.n_columns()
         if self.gram_work + detour > whole / 2 + 3 * held + (min(saving, self.gram_work) if is_dense else 2 * saving):
@@ -180,11 +180,18 @@ cdef class CoordinateFinder(StepFinder):
 
     cdef int try_gram(self, double sweeps) except -1 nogil:
         """Fill the Gram matrix if this many sweeps would pay for it. Return whether that was done."""
+        if not sweeps * self.saving() > self.gram_work:
+            return False
+        if self.gram_work > 0 and self.model.risk.width == 1:
+            self.gram.probe_density(self.descent.active.size, self.descent.active.data, self.model.curvature)
+        if not sweeps * self.saving() > self.gram_work:
+            return False
+        return self.fill_gram(min(2 * self.column_work, memory_limit(self.model.matrix)))
+
+    cdef double saving(self) noexcept nogil:
+        """Of a sweep on the Gram matrix, over one on the columns."""
         cdef double size = self.descent.active.size
-        cdef double saving = self.column_work - size * (UPDATE_WORK + min(self.gram.density_at(size), 0.25) * size)
-        if saving > 0 and sweeps * saving >= self.gram_work:
-            return self.fill_gram(min(2 * self.column_work, memory_limit(self.model.matrix)))
-        return False
+        return self.column_work - size * (UPDATE_WORK + min(self.gram.density_at(size), 0.25) * size)
 
     cdef int fill_gram(self, double limit) except -1 nogil:
         self.uses_gram = self.column_hessian.fill(self.gram, self.descent.active, <int64_t>limit)

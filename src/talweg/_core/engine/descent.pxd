@@ -17,6 +17,9 @@ cdef class Descent:
     cdef int64_t state_size
     cdef int64_t first  # of the columns in this round
     cdef int parts
+    cdef Doubles moves  # of each column in the last sweep, as `sweep` sums them
+    cdef Indices laggards
+    cdef int64_t repeats, sweeps
     cdef double value, work
 
     cdef int begin(self) except -1 nogil
@@ -27,6 +30,8 @@ cdef class Descent:
     cdef double gradient(self, int64_t a, const double* state) noexcept nogil
 
     cdef double sweep_round(self, int64_t last, int parts) except -1 nogil
+    cdef int choose_laggards(self, double moved) except -1 nogil
+    cdef double update(self, int64_t a, double* state) noexcept nogil
     cdef double* state_of(self, int64_t part) noexcept nogil
     cdef double sweep_part(self, double* state, int64_t first, int64_t last) noexcept nogil
     cdef void merge(self, int64_t first, int64_t last) noexcept nogil

@@ -23,7 +23,7 @@ cdef double LEAST_SHARE = 30000
 cdef class Descent:
     def __init__(self, Model model):
         self.model, self.anderson, self.active, self.columns = model, Anderson(), Indices(), Indices()
-        self.origin, self.variances = Doubles(), Doubles()
+        self.origin, self.variances, self.moves, self.laggards = Doubles(), Doubles(), Doubles(), Indices()
         self.iterate, self.other, self.private_states, self.starts = Doubles(), Doubles(), Doubles(), Offsets()
 
     cdef int begin(self) except -1 nogil:
@@ -47,7 +47,8 @@ cdef class Descent:
         for a in range(size):
             self.starts.append(self.starts.data[a] + hessian.work(self.active.data[a]))
         self.work = self.starts.data[size]
-        self.parts = self.model.risk.threads
+        self.parts, self.sweeps, self.repeats = self.model.risk.threads, 0, 0
+        self.moves.reset(size)
         self.other.assign(size, self.iterate.data)
         self.iterate.zeros(size + self.state_size)
         for a in range(size):
@@ -62,12 +63,15 @@ cdef class Descent:
 
     cdef double sweep(self) except -1 nogil:
         """Minimise along each active column in turn. Return the sum of squared moves, weighted by curvature."""
-        cdef int64_t last, size = self.active.size
+        cdef int64_t _, a, last, size = self.active.size
         cdef double share_of_round = max(MERGE_WORK * self.state_size, LEAST_SHARE)
         cdef int parts = min(self.parts, <int>max(self.work / share_of_round, 1.0))
         cdef int rounds = 1 if parts == 1 else <int>min(self.work / (parts * share_of_round), 16.0)
         cdef double value, moved = 0
         self.other.assign(self.iterate.size, self.iterate.data)
+        for _ in range(self.repeats):
+            for a in range(self.laggards.size):
+                moved += self.update(self.laggards.data[a], self.state())
         self.first = last = 0
         while last < size:
             while last < size and self.starts.data[last] - self.starts.data[self.first] < self.work / rounds:
@@ -81,8 +85,29 @@ cdef class Descent:
             self.restart_acceleration()
             return self.sweep()
         self.value = value
+        self.sweeps += 1
+        if self.sweeps % 8 == 0:
+            self.choose_laggards(kernels.sum(size, self.moves.data))
         poll()
         return moved
+
+    cdef int choose_laggards(self, double moved) except -1 nogil:
+        """Where little of the work makes most of the moves, as near twins do, later sweeps repeat that part."""
+        cdef int64_t a, work, total = 0
+        cdef double share = 0
+        if self.repeats:
+            self.restart_acceleration()
+        self.laggards.size = self.repeats = 0
+        for a in range(self.active.size):
+            work = self.starts.data[a + 1] - self.starts.data[a]
+            if self.moves.data[a] * self.work > 4 * moved * work:
+                self.laggards.append(a)
+                total, share = total + work, share + self.moves.data[a]
+        if share > 0.4 * moved and self.laggards.size > 1 and self.work > 3 * LEAST_SHARE:
+            self.repeats = <int64_t>(0.3 * self.work / total)
+            if self.repeats:
+                self.restart_acceleration()
+        return 0
 
     cdef double sweep_round(self, int64_t last, int parts) except -1 nogil:
         cdef const int64_t* starts = self.starts.data + self.first
@@ -101,16 +126,18 @@ cdef class Descent:
 
     cdef double sweep_part(self, double* state, int64_t first, int64_t last) noexcept nogil:
         cdef int64_t a
-        cdef double old, new, moved = 0
         for a in range(self.first + first, self.first + last):
-            old = self.coef(a)
-            new = (<ElasticNet>self.model.penalty).minimizer(
-                self.columns.data[a], old, self.gradient(a, state), self.variances.data[a]
-            )
-            if new != old:
-                self.move(a, new, self.iterate.data, state)
-                moved += self.variances.data[a] * (new - old) * (new - old)
-        return moved
+            self.moves.data[a] = self.update(a, state)
+        return kernels.sum(last - first, self.moves.data + self.first + first)
+
+    cdef double update(self, int64_t a, double* state) noexcept nogil:
+        cdef double old = self.coef(a)
+        cdef double new = (<ElasticNet>self.model.penalty).minimizer(
+            self.columns.data[a], old, self.gradient(a, state), self.variances.data[a]
+        )
+        if new != old:
+            self.move(a, new, self.iterate.data, state)
+        return self.variances.data[a] * (new - old) * (new - old)
 
     cdef void merge(self, int64_t first, int64_t last) noexcept nogil:
         """Add every part's change to the state."""

@@ -139,13 +139,15 @@ cdef class Engine:
         """Since `watch_slopes`, the largest slope of any row's loss at any solution."""
         return self.batch.steepest
 
-    def strict_gap(self):
-        """The gap on the columns in use, with no allowance for rounding."""
+    def gap(self, double lenience):
+        """After `solve`, the gap with only this share of the allowance for rounding."""
         cdef double gap
-        self.current.model.is_strict = True
-        with nogil:
-            gap = self.current.model.gap()
-        self.current.model.is_strict = False
+        self.current.model.lenience = lenience
+        try:
+            with nogil:
+                gap = self.current.model.gap() if self.current is self.truncated else self.working_set.gap()
+        finally:
+            self.current.model.lenience = 1
         return gap
 
     def smooth(self, double softness):
@@ -155,13 +157,10 @@ cdef class Engine:
             self.current.model.differentiate()
         self.working_set.is_current = False
 
-    def sharp_gap(self):
-        """After `solve` on a smoothed loss, the gap under the true one. Call `smooth` before solving again."""
-        cdef double gap
+    def sharpen(self):
+        """After `solve` on a smoothed loss, let `gap` be that of the true one. Call `smooth` before solving again."""
         with nogil:
             self.risk.sharpen()
-            gap = self.current.model.gap() if self.current is self.truncated else self.working_set.gap()
-        return gap
 
     def solution(self):
         """The numbers of the non-zero coefficients, in order; their values; and the intercepts."""

@@ -13,7 +13,8 @@ cdef class Model:
     cdef Matrix matrix
     cdef ModelPenalty penalty
     cdef bint trusts_scales
-    cdef bint moves_free_only, is_strict
+    cdef bint moves_free_only
+    cdef double lenience  # the share of the rounding in a penalised column's gradient that the gap forgives
     cdef bint is_condensed  # see Condenser
     cdef double noise
 

@@ -21,7 +21,7 @@ cdef class Model:
         self.risk, self.matrix, self.trusts_scales = risk, matrix, trusts_scales
         self.columns, self.coef, self.step, self.gradient = Indices(), Doubles(), Doubles(), Doubles()
         self.sums, self.squares, self.forgiven, self.scratch = Doubles(), Doubles(), Doubles(), Doubles()
-        self.held_curvature = Doubles()
+        self.held_curvature, self.lenience = Doubles(), 1
         self.follow_curvature()
         self.fit_to_matrix()
 
@@ -121,8 +121,8 @@ cdef class Model:
                 else:
                     unsettled += violation / max(self.centred_square(k), 1e-14 * self.squares.data[k]) * violation
                 allowance = INFINITY
-            elif self.is_strict and not (self.penalty.has_free_columns and self.penalty.is_free(self.column(k))):
-                allowance = 0
+            elif not (self.penalty.has_free_columns and self.penalty.is_free(self.column(k))):
+                allowance *= self.lenience
             self.forgiven.data[k] = self.gradient.data[k] - min(max(violation, -allowance), allowance)
         return unsettled
 

@@ -33,6 +33,7 @@ cdef class Gram:
     cdef int append_measured(self, double total, double* line) except -1 nogil
     cdef int append_line(self, double* line) except -1 nogil
     cdef double density_at(self, double size) noexcept nogil
+    cdef int probe_density(self, int64_t count, const int32_t* chosen, const double* weights) except -1 nogil
     cdef void measure_density(self) noexcept nogil
 
     cdef inline bint is_full(self, int64_t k) noexcept nogil:

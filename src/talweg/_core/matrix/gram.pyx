@@ -26,6 +26,8 @@ from talweg._core.runtime.native cimport (
 
 cdef enum:
     PANEL_ROWS = 256
+    PROBES = 12
+    PROBED_SIZE = 1000  # below which a wrong guess costs little
     SPARSE_BLOCK = 1 << 18  # entries of the lines computed at once, which stay in cache
 
 
@@ -318,6 +320,23 @@ cdef class Gram:
         if size <= self.measured_size:
             return self.density
         return self.density * (self.measured_size / size) ** (1 - min(self.density, 1.0))
+
+    cdef int probe_density(self, int64_t count, const int32_t* chosen, const double* weights) except -1 nogil:
+        """Learn what it would be for these packed columns from a few lines, unless it is known for as many."""
+        cdef int64_t c, probe, found = 0, n = self.columns.n_rows()
+        if self.columns.is_dense() or count < max(PROBED_SIZE, 1.25 * self.measured_size):
+            return 0
+        self.crossed.reset(self.columns.n_columns())
+        for probe in range(PROBES):
+            self.block.zeros(n)
+            kernels_for(&self.columns.lines).add_weighted(
+                &self.columns.lines, chosen[(2 * probe + 1) * count // (2 * PROBES)], 1, weights, self.block.data
+            )
+            self.columns.multiply_transposed(self.block.data, self.crossed.data)
+            for c in range(count):
+                found += self.crossed.data[chosen[c]] != 0
+        self.density, self.measured_size = found / <double>(PROBES * count), count
+        return 0
 
     cdef void measure_density(self) noexcept nogil:
         self.density, self.measured_size = 2.0 * self.values.size / self.size() / self.size(), self.size()

@@ -4,6 +4,7 @@ Only the residuals are written out. Gradients come from a complex step, and Hess
 """
 
 import warnings
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Function(NamedTuple):
 class Score(NamedTuple):
     solved: list
     false_successes: list
-    evaluations: int  # of the value, the gradient and the Hessian
+    calls: Counter  # for each function: of its value, gradient and Hessian together
 
 
 # Our method, SciPy's, and whether both are given the Hessian.
@@ -63,10 +64,10 @@ COUNTERPARTS = [
 
 def score(minimize, method, needs_hessian):
     """Of either library's `minimize` with its default settings."""
-    solved, false_successes, calls = [], [], []
+    solved, false_successes, calls = [], [], Counter()
 
     def counted(function):
-        return lambda x: calls.append(None) or function(x)
+        return lambda x: calls.update([f.name]) or function(x)
 
     for f in FUNCTIONS:
         derivatives = {"jac": counted(f.gradient), "hess": counted(f.hessian) if needs_hessian else None}
@@ -76,7 +77,7 @@ def score(minimize, method, needs_hessian):
             solved.append(f.name)
         elif result.success and not f.is_stationary(result.x):
             false_successes.append(f.name)
-    return Score(solved, false_successes, len(calls))
+    return Score(solved, false_successes, calls)
 
 
 FUNCTIONS = []

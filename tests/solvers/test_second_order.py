@@ -11,7 +11,7 @@ from scipy.sparse.linalg import aslinearoperator
 from solvers import mgh
 from solvers.problems import Quadratic, quietly, trace
 
-from talweg import minimize
+from talweg import minimize, objectives
 from talweg.solvers import BFGS, LBFGS, Newton, NewtonCG, TrustRegion
 
 DAMPED = [Newton(), TrustRegion(), TrustRegion(exact=False), NewtonCG()]
@@ -169,6 +169,8 @@ def test_dense_methods_refuse_a_large_problem_at_once():
     for method in (BFGS(), Newton(), TrustRegion(exact=True)):
         with pytest.raises(ValueError, match=r"limit is 10000 variables.*'lbfgs'"):
             minimize(rosen, np.zeros(10**6), method=method)
+    with pytest.raises(ValueError, match="use hessian_product"):
+        objectives.Quadratic(np.ones(10_001)).hessian(np.zeros(10_001))
     with pytest.raises(ValueError, match="lower it"):
         minimize(rosen, np.zeros(1000), method=LBFGS(10**9))
 
@@ -179,7 +181,7 @@ def test_the_functions_of_more_garbow_and_hillstrom(ours, theirs, needs_hessian)
     assert len(score.solved) >= len(mgh.FUNCTIONS) - 1 >= 30 and not score.false_successes
     # With its default tolerance, L-BFGS-B stops early on the nine functions that cost the most.
     peer = mgh.score(partial(optimize.minimize, tol=1e-15 if ours == "lbfgs" else None), theirs, needs_hessian)
-    assert len(score.solved) >= len(peer.solved) and score.evaluations <= peer.evaluations
+    assert len(score.solved) >= len(peer.solved) and score.calls.total() <= peer.calls.total()
 
 
 def test_lbfgs_goes_on_where_cancellation_blurs_the_value():

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 from solvers.problems import CURVATURE_METHODS, SMOOTH_METHODS, Quadratic, logistic, quietly
 
-from talweg import minimize
+from talweg import minimize, objectives
 from talweg.solvers import Accelerated, ConvergenceWarning
 
 every_method = pytest.mark.parametrize("method", SMOOTH_METHODS)
@@ -96,6 +96,20 @@ def test_a_kink_or_an_edge_is_not_called_stationary(method):
     assert not result.success or result.fun < 1e-6
     edged = lambda x: (x @ x if x[0] > 1 else np.inf, 2 * x)  # noqa: E731
     assert not quietly(minimize, edged, [3.0, 2.0], True, method=method, max_iter=500).success
+
+
+@every_method
+@pytest.mark.parametrize(("scale", "shift"), [(1e5, 0), (1e7, 0), (1e7, 1.7e9)])
+def test_one_column_in_huge_units(method, scale, shift):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 6))
+    y, X[:, 0] = X.sum(axis=1) + 0.1 * rng.normal(size=100), scale * X[:, 0] + shift
+    objective = objectives.LeastSquares(X, y)
+    least = objective(objective.solve())
+    assert minimize(objective, np.zeros(6), method=method).fun == pytest.approx(least, rel=1e-6)
+    unaided = quietly(minimize, objective.value_and_gradient, np.zeros(6), True, method=method, max_iter=300)
+    assert unaided.success or method not in CURVATURE_METHODS
+    assert not unaided.success or unaided.fun == pytest.approx(least, rel=1e-5)
 
 
 @every_method

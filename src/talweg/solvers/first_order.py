@@ -46,7 +46,8 @@ class ProximalGradient(Solver):
     Parameters
     ----------
     step : float, Backtracking, "backtracking", "lipschitz" or None
-        A number is a fixed η, and "lipschitz" is the fixed 1/β of a built-in objective. None adapts η to the curvature.
+        A number is a fixed η, and "lipschitz" is the fixed 1/β of a built-in objective. None adapts η to the curvature
+        and, with no penalty or constraint, allows for the units of a built-in objective's columns.
     """
 
     name = "proximal"
@@ -58,6 +59,10 @@ class ProximalGradient(Solver):
                 raise ValueError(f"step must be a number, 'backtracking', 'lipschitz' or None, not {self.step!r}")
         elif not isinstance(self.step, Backtracking | None):
             check_positive(self.step, "step")
+
+    def _problem(self, task: Task) -> Problem:
+        is_free = self.step is None and task.terms.penalty is task.terms.constraint is None
+        return task.smooth_problem(preconditioned=True) if is_free else task.composite_problem()
 
     def _step_rule(self, task: Task) -> tuple[Rule, float, float]:
         step = Backtracking() if self.step == "backtracking" else self.step

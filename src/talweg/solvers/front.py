@@ -81,8 +81,8 @@ def minimize(
     penalty : talweg.penalties.Penalty, optional
     constraint : talweg.constraints.Constraint, optional
     bounds : optional
-        A (lower, upper) pair for each variable or one for all, with None for no bound; or SciPy's `Bounds`. The function
-        is never evaluated outside them.
+        A (lower, upper) pair for each variable or one for all, with None for no bound; or SciPy's `Bounds`. The
+        function is never evaluated outside them.
     tol : float
         The run has converged when the gradient has fallen to `tol` times its first length, and the distance left is
         estimated to be under `tol` times the largest entry of x; or when rounding allows no more.

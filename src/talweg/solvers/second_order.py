@@ -10,11 +10,11 @@ from talweg._core.methods import quasi_newton, truncated_newton
 from talweg._core.methods.driver import Method
 from talweg._core.methods.line_search import Face
 from talweg._core.methods.problem import Problem
+from talweg._core.objectives.objective import MAX_DENSE
 from talweg.solvers.base import Solver
 from talweg.solvers.first_order import check_positive
 from talweg.solvers.task import Task
 
-MAX_DENSE = 10_000  # variables, for a method that keeps a square matrix
 MAX_PAIR_ENTRIES = 2**33
 SMALL = 500  # variables, up to which factorising the Hessian is cheap
 
@@ -28,7 +28,10 @@ class _Smooth(Solver):
         if not task.terms.is_smooth:
             return f"cannot take {task.terms}"
         if self._is_dense and task.terms.size > MAX_DENSE:
-            return f"keeps a square matrix, so its limit is {MAX_DENSE} variables, not {task.terms.size}"
+            return (
+                f"keeps a square matrix, so its limit is {MAX_DENSE} variables, not {task.terms.size}; use 'lbfgs' or "
+                "'newton-cg', which keep only vectors"
+            )
         return super()._objection(task)
 
     def _problem(self, task: Task) -> Problem:

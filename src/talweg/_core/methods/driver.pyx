@@ -236,12 +236,13 @@ cdef class Driver:
     cdef double doubt(self) noexcept nogil:
         """On the floor of a narrow valley the steps measure only its walls, but the slope is large for the value.
 
-        So it is on the way to a minimum of zero, but there the tangent soon reaches zero.
+        So it is on the way to a minimum of zero, but there the tangent soon reaches zero. A tiny x is not trusted as
+        the scale, since only its stiffest entry may have moved.
         """
         cdef double residual = self.method.residual, value = fabs(self.point.value)
         if residual == 0:
             return 0
-        cdef double steepness = 1e-4 * residual * self.extent / value if value else INFINITY
+        cdef double steepness = 1e-4 * residual * max(self.extent, 1.0) / value if value else INFINITY
         return min(steepness, self.relative(value / residual)) if self.gauge.is_vanishing() else steepness
 
     cdef int judge(self) except -1 nogil:
@@ -300,11 +301,36 @@ cdef class Driver:
         """Whether the gradient is large beside a value that is not zero to rounding. The probe sees only walls."""
         cdef int64_t i
         cdef double pull = 0, value = fabs(self.point.value)
-        if self.problem.is_composite or value <= 1e-13 * fabs(self.method.first_value):
+        if value <= 1e-13 * fabs(self.method.first_value):
+            return False
+        if self.falls_along_an_axis():
+            return True
+        if self.problem.is_composite:
             return False
         for i in range(self.problem.size):
             pull += fabs(self.point.gradient.data[i] * self.point.x.data[i])
         return 1e-5 * pull < value < 10 * pull and self.relative(self.method.distance()) > self.tol
+
+    cdef bint falls_along_an_axis(self) except -1 nogil:
+        """Try the few steepest variables one at a time, since a very stiff one blocks any step that they share."""
+        cdef int64_t i, steepest
+        cdef double slope, ceiling = INFINITY, gain = 1e-4 * fabs(self.point.value)
+        cdef const double* gradient = self.point.gradient.data
+        for _ in range(4):
+            slope, steepest = 0, 0
+            for i in range(self.problem.size):
+                if slope < fabs(gradient[i]) < ceiling:
+                    slope, steepest = fabs(gradient[i]), i
+            if not gain < 1e-2 * max(self.extent, 1.0) * slope:
+                break
+            self.method.trial.x.assign(self.problem.size, self.point.x.data)
+            self.method.trial.x.data[steepest] = self.point.x.data[steepest] - gain / gradient[steepest]
+            self.problem.project(self.method.trial.x.data)
+            if gain > 1e-10 * self.extent * slope and self.problem.measure(self.method.trial):
+                if self.method.trial.value < self.point.value - gain / 2:
+                    return True
+            ceiling = slope
+        return False
 
     cdef double scale(self) noexcept nogil:
         return self.extent if self.extent > 1e-6 * self.unit() else self.unit()

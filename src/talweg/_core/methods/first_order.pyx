@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from talweg._core.methods.driver cimport DIVERGED, MOVED, STUCK, Method
-from talweg._core.methods.problem cimport Point, Problem, combine, noise, norm
+from talweg._core.methods.problem cimport Point, Problem, combine, noise, norm, rescale
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels
 
@@ -15,7 +15,10 @@ cpdef enum Rule:
 
 
 cdef class ProximalMethod(Method):
-    """`step` is the fixed step or the first to try, and is found if it is 0. Backtracking multiplies it by `factor`."""
+    """`step` is the fixed step or the first to try, and is found if it is 0. Backtracking multiplies it by `factor`.
+
+    A problem with no prox may have scales, which multiply the gradient and divide the squares of a move.
+    """
 
     cdef Rule rule
     cdef double given_step, factor
@@ -29,7 +32,8 @@ cdef class ProximalMethod(Method):
 
     cdef int start(self) except -1 nogil:
         Method.start(self)
-        self.step_size = self.given_step or 0.1 * self.natural_length() / (self.residual or 1)
+        rescale(self.size, 1, self.problem.scales, self.point.gradient.data, self.work.data)
+        self.step_size = self.given_step or 0.1 * self.natural_length() / (norm(self.size, self.work.data) or 1)
         if self.problem.is_composite:
             self.propose(self.point)
             self.residual = self.mapping_length()
@@ -37,9 +41,17 @@ cdef class ProximalMethod(Method):
 
     cdef double propose(self, Point origin) except -1 nogil:
         """Put the next point in `trial`, and return the square of the move."""
-        self.problem.descend(origin, self.step_size, self.trial.x.data)
+        cdef double square
+        if self.problem.scales:
+            rescale(self.size, -self.step_size, self.problem.scales, origin.gradient.data, self.move.data)
+            combine(self.size, origin.x.data, 1, self.move.data, self.trial.x.data)
+        else:
+            self.problem.descend(origin, self.step_size, self.trial.x.data)
         combine(self.size, self.trial.x.data, -1, origin.x.data, self.move.data)
-        cdef double square = kernels.dot(self.size, self.move.data, self.move.data)
+        if self.problem.scales:
+            square = -self.step_size * kernels.dot(self.size, self.move.data, origin.gradient.data)
+        else:
+            square = kernels.dot(self.size, self.move.data, self.move.data)
         return square if square >= 0 else INFINITY
 
     cdef double rounding(self) noexcept nogil:
@@ -94,7 +106,7 @@ cdef class ProximalMethod(Method):
                 self.step_size *= min(max(0.4 * allowed / slack / excess, 0.01), 0.7)
             else:
                 self.step_size *= self.factor
-            if square < (DBL_EPSILON * norm(self.size, origin.x.data)) ** 2 and excess > allowed:
+            if norm(self.size, self.move.data) < DBL_EPSILON * norm(self.size, origin.x.data) and excess > allowed:
                 break
         return STUCK
 
@@ -113,10 +125,13 @@ cdef class ProximalGradient(ProximalMethod):
         cdef int outcome = self.take_step(self.point, 0.95 if self.rule == ADAPTIVE else 0.5, False)
         if outcome != MOVED:
             return outcome
-        cdef double bend = self.gradient_change(self.point)
+        cdef double change, bend = self.gradient_change(self.point)
         if self.rule == ADAPTIVE:
-            self.next_step = bend / norm(self.size, self.work.data) ** 2 if bend > 0 else 4 * self.step_size
-            self.next_step = min(self.next_step, 1e300)
+            if self.problem.scales:
+                change = kernels.weighted_square(self.size, self.problem.scales, self.work.data)
+            else:
+                change = norm(self.size, self.work.data) ** 2
+            self.next_step = min(bend / change if bend > 0 else 4 * self.step_size, 1e300)
         self.accept()
         if self.problem.is_composite:  # this is a subgradient of the whole objective at the new point
             kernels.add(self.size, -1 / self.step_size, self.move.data, self.work.data)
@@ -156,7 +171,7 @@ cdef class Accelerated(ProximalMethod):
         cdef bint is_searching = self.rule == ADAPTIVE and not self.has_started
         if self.rule == ADAPTIVE and self.restarts:
             self.step_size *= 1.1
-        cdef double step_size = self.step_size
+        cdef double ascent, step_size = self.step_size
         if self.look_ahead():
             outcome = self.take_step(self.ahead, 0.5, is_searching)
         if outcome == STUCK and self.k > 2:  # y may be to blame, so try from x
@@ -165,7 +180,11 @@ cdef class Accelerated(ProximalMethod):
         if outcome != MOVED:
             return outcome
         combine(self.size, self.trial.x.data, -1, self.point.x.data, self.velocity.data)
-        if self.restarts and kernels.dot(self.size, self.move.data, self.velocity.data) < 0:
+        if self.problem.is_composite:
+            ascent = -kernels.dot(self.size, self.move.data, self.velocity.data)
+        else:
+            ascent = kernels.dot(self.size, self.ahead.gradient.data, self.velocity.data)
+        if self.restarts and ascent > 0:
             self.k = 1
         self.point.swap(self.trial)
         self.has_started = True

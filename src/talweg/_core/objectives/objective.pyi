@@ -2,6 +2,8 @@ from typing import Any
 
 from talweg._checks import Vector
 
+MAX_DENSE: int
+
 class Objective:
     size: int
     n_rows: int

@@ -16,6 +16,8 @@ import numpy as np
 
 from talweg._checks import as_floats
 
+MAX_DENSE = 10_000  # variables, for a square matrix
+
 
 cdef class Objective:
     def __cinit__(self):
@@ -91,6 +93,8 @@ cdef class Objective:
         return value, gradient
 
     def hessian_at(self, const double[::1] x):
+        if self.size > MAX_DENSE:
+            raise ValueError(f"The limit for a Hessian is {MAX_DENSE} variables, not {self.size}; use hessian_product")
         self.evaluate_at(x)
         hessian = np.empty((self.size, self.size))
         cdef double[:, ::1] out = hessian

@@ -165,7 +165,7 @@ def test_quadratic_constraint():
         (FIXED.replace("ENDATA\n", ""), "without ENDATA"),
         (FIXED.encode("utf-16"), "save it as UTF-8"),
         (gzip.compress(FIXED.encode(), mtime=0), "suffix of its compression"),
-        ("", "without ENDATA"),
+        ("", "is empty"),
         ("NAME\nENDATA", "no variables"),
         ("Minimize\n obj: x + y\nEnd", "line 1: 'Minimize' is not a section"),
         (QUADRATIC.format(1, "QUADOBJ\n x y 1\n y x 2\n"), "not symmetric"),

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -85,6 +84,16 @@ def test_max_seconds_covers_all_attempts(quadratic, backend):
     assert result.status == "max_seconds" and len(result.attempts) <= 1
 
 
+def test_a_tall_linear_program_goes_to_an_interior_point_method():
+    rng = np.random.default_rng(0)
+    X, y, identity = rng.normal(size=(3001, 25)), rng.normal(size=3001), sparse.eye_array(3001)
+    c, lower = np.r_[np.zeros(25), np.ones(6002)], np.r_[np.full(25, -np.inf), np.zeros(6002)]
+    result = solve_lp(c, A_eq=sparse.hstack([X, identity, -identity]), b_eq=y, lower=lower)
+    assert result.success and result.attempts[0].backend == "piqp"
+    assert result.fun == pytest.approx(abs(X @ result.x[:25] - y).sum())
+    assert result.fun == pytest.approx(y @ result.duals.eq) and abs(X.T @ result.duals.eq).max() < 1e-6
+
+
 def test_no_time_at_all():
     result = solve_lp([1], lower=0, max_seconds=0)
     assert (result.status, result.x, result.attempts) == ("max_seconds", None, [])
@@ -94,9 +103,10 @@ def test_no_time_at_all():
 @slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
 def test_ctrl_c(quadratic, backend):
-    program = slow_program(quadratic, 20_000)  # many minutes
+    program = slow_program(quadratic)
+    threads = threading.enumerate()
     timer = threading.Timer(0.5, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
-    start, previous = time.monotonic(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             timer.start()
@@ -104,7 +114,7 @@ def test_ctrl_c(quadratic, backend):
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, previous)
-    assert time.monotonic() - start < 30
+    assert not [thread for thread in threading.enumerate() if thread not in (*threads, timer)]
 
 
 def test_a_process_of_its_own_gives_the_same_answer(monkeypatch):

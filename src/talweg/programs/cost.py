@@ -11,6 +11,7 @@ from talweg.programs.backends import is_dense
 from talweg.programs.form import Form, Indices, Matrix, row_of_each_entry
 
 SMALL = 600  # an order of matrix that is quick to factorise whatever its pattern
+MAX_SIMPLEX = 1e9  # flops above which HiGHS is faster with its interior-point method
 WHOLE_ORDER = 60  # the largest semidefinite cone that is worth solving without splitting it up
 MAX_BLOCK = 150  # a dense semidefinite block of this order takes Clarabel several gigabytes
 
@@ -21,7 +22,15 @@ def _envelope_flops(i: Indices, j: Indices, order: int) -> float:
         return order**3 / 3
     i, j = i[i > j], j[i > j]
     i, j = np.r_[i, j], np.r_[j, i]
-    is_hub = np.bincount(i, minlength=order) > 10 * np.sqrt(order)  # these are eliminated last
+    degrees = np.bincount(i, minlength=order)
+    flops = _flops_with_hubs_last(i, j, degrees > 10 * np.sqrt(order))
+    if flops > 1e9:  # such as a regression, whose few coefficients tie all rows together
+        flops = min(flops, _flops_with_hubs_last(i, j, degrees > 5 * degrees.mean()))
+    return flops
+
+
+def _flops_with_hubs_last(i: Indices, j: Indices, is_hub: Any) -> float:
+    order = len(is_hub)
     kept = ~(is_hub[i] | is_hub[j])
     i, j = i[kept], j[kept]
     graph = sparse.csr_array((np.ones(len(i), dtype=bool), (i, j)), shape=(order, order))
@@ -75,10 +84,15 @@ class Cost:
             j.append(n + np.repeat(rows[:, 0], rows.shape[1] - 1))
         return float(blocks + _envelope_flops(np.concatenate(i), np.concatenate(j), n + m) + 1000 * (m + n))
 
+    @property
+    def simplex_flops(self) -> float:
+        """For all its steps, of which there are about as many as rows."""
+        return float(self.form.A.shape[0]) * int(self.form.A.nnz)
+
     def is_long(self, method: str, seconds: float) -> bool:
         """Whether a call may run too long without a chance to stop it, and so needs a process of its own."""
         if method == "highs":  # only its simplex method stops when asked
-            return bool(self.form.H.nnz) and sum(self.form.A.shape) > SMALL
+            return sum(self.form.A.shape) > SMALL if self.form.H.nnz else self.simplex_flops > MAX_SIMPLEX
         limit = min(max(1e8 * seconds, 3e8), 6e9)  # some 30 steps, at 3e9 flops a second
         return self.flops > limit * (3 if method == "clarabel" else 1)  # which also stops between steps
 

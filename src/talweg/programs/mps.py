@@ -312,6 +312,8 @@ def read_mps(path: File) -> Program:
     text = content if isinstance(content, str) else content.decode("utf-8-sig", "surrogateescape")
     if "\0" in text:
         raise ValueError(f"{name} is not plain text; save it as UTF-8, or give it the suffix of its compression")
+    if not text.strip():
+        raise ValueError(f"{name} is empty")
     lines, errors = text.splitlines(), []
     for split in (str.split, _fixed_fields):  # only the fixed format allows spaces in names
         try:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from talweg.programs.backends import is_dense
 from talweg.programs.check import Point
-from talweg.programs.cost import WHOLE_ORDER, Cost
+from talweg.programs.cost import MAX_SIMPLEX, WHOLE_ORDER, Cost
 from talweg.programs.form import Form
 from talweg.programs.scaling import Scaling, is_moderate, scaling_around
 
@@ -50,7 +50,8 @@ def _backends(form: Form, cost: Cost) -> list[str]:
     if form.cones:
         return ["clarabel"]
     if not form.H.nnz:
-        return ["highs", "piqp", "clarabel"]
+        has_cheap_factors = cost.simplex_flops > 2e8 and cost.flops < 3 * cost.simplex_flops
+        return ["piqp", "highs", "clarabel"] if has_cheap_factors else ["highs", "piqp", "clarabel"]
     return ["clarabel", "piqp"] if cost.flops > SUPERNODAL and not is_dense(form) else ["piqp", "clarabel"]
 
 
@@ -76,8 +77,13 @@ def steps(
     form: Form, natural: Scaling, reach: float, cost: Cost, backend: str | None, points: Points
 ) -> Iterator[Step]:
     order, (first, *others) = [backend] if backend else _backends(form, cost), _units(form, natural, reach)
-    for name in order:  # Clarabel's own tolerances are relative to norms, and so too loose for a check by rows
-        yield Step(name, *first, _accuracy(name, 1e-11 if form.cones else 1e-10) if name == "clarabel" else {})
+    usual = {
+        "highs": {"solver": "ipm"} if cost.simplex_flops > MAX_SIMPLEX and not form.H.nnz else {},
+        # Its own tolerances are relative to norms, and so too loose for a check by rows.
+        "clarabel": _accuracy("clarabel", 1e-11 if form.cones else 1e-10),
+    }
+    for name in order:
+        yield Step(name, *first, usual.get(name, {}))
     for name in order:
         options = _accuracy(name, 1e-10)
         if 0 < (largest := max((cone.n for cone, _ in form.semidefinite_blocks), default=0)) <= WHOLE_ORDER:

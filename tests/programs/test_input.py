@@ -49,6 +49,7 @@ ROW = [[1, 1]]
         ({"A": ROW, "b": [0], "cones": [cones.Zero(2)]}, "add up to 2, but there are 1 rows in A"),
         ({"x_cones": [("soc", 2)]}, "cones from talweg.cones"),
         ({"x_cones": [cones.SecondOrder(2)], "backend": "piqp"}, "neither curved cones"),
+        ({"H": [1, 1], "backend": "highs"}, "only linear programs"),
         ({"backend": "simplex"}, "backend must be"),
         ({"max_seconds": -1}, "max_seconds"),
         ({"tol": 0}, "tol"),

@@ -1,5 +1,6 @@
 """Answers against planted solutions, with the optimality conditions and certificates recomputed here."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -24,15 +25,17 @@ UNITS = {
 }
 kinds = pytest.mark.parametrize("quadratic", [False, True], ids=["lp", "qp"])
 units = pytest.mark.parametrize("units", UNITS.values(), ids=UNITS)
-backends = pytest.mark.parametrize("backend", [None, "highs", "piqp", "clarabel"])
+backends = pytest.mark.parametrize("backend", [None, "piqp", "clarabel"])
+pairs = pytest.mark.parametrize(
+    ("quadratic", "backend"), [(False, "highs"), *itertools.product([False, True], [None, "piqp", "clarabel"])]
+)
 
 
 def combination(program, duals):
     return program["A_ub"].T @ duals.ub + program["A_eq"].T @ duals.eq + duals.bounds
 
 
-@kinds
-@backends
+@pairs
 def test_every_backend_gives_the_solution_with_the_same_signs(quadratic, backend):
     for seed in SEEDS:
         program, x = planted.polyhedral(seed, quadratic)
@@ -73,8 +76,7 @@ def test_units_change_no_answer(quadratic, units):
             )
 
 
-@kinds
-@backends
+@pairs
 def test_certificates(quadratic, backend):
     for seed in range(4):
         program = planted.infeasible(seed, quadratic)

@@ -23,7 +23,7 @@ def load(backend: str) -> Any:
 
 
 def highs(form: Form, seconds: float, **options: Any) -> Answer:
-    """Takes no curved cones. Its duals have our signs."""
+    """For linear programs only: its method for quadratic ones can cycle, and cannot be stopped. It has our signs."""
     highspy = load("highs")
     solver = highspy.Highs()
     # By default it drops entries below 1e-9, refuses those above 1e15, and takes 1e20 for infinity.
@@ -33,12 +33,6 @@ def highs(form: Form, seconds: float, **options: Any) -> Answer:
     A, n = form.A, len(form.c)
     solver.addCols(n, form.c, form.lower, form.upper, 0, np.zeros(n, np.int32), np.zeros(0, np.int32), np.zeros(0))
     solver.addRows(A.shape[0], form.low, form.high, A.nnz, A.indptr[:-1], A.indices, A.data)
-    if form.H.nnz:
-        solver.setOptionValue(
-            "qp_iteration_limit", min(1000 + 20 * sum(A.shape), 2**31 - 1)
-        )  # its active sets can cycle
-        H = sparse.tril(form.H, format="csc")
-        solver.passHessian(n, H.nnz, highspy.HessianFormat.kTriangular, H.indptr, H.indices, H.data)
 
     def run() -> Answer:
         solver.run()

@@ -92,7 +92,7 @@ class Cost:
     def is_long(self, method: str, seconds: float) -> bool:
         """Whether a call may run too long without a chance to stop it, and so needs a process of its own."""
         if method == "highs":  # only its simplex method stops when asked
-            return sum(self.form.A.shape) > SMALL if self.form.H.nnz else self.simplex_flops > MAX_SIMPLEX
+            return self.simplex_flops > MAX_SIMPLEX
         limit = min(max(1e8 * seconds, 3e8), 6e9)  # some 30 steps, at 3e9 flops a second
         return self.flops > limit * (3 if method == "clarabel" else 1)  # which also stops between steps
 

@@ -78,7 +78,7 @@ def steps(
 ) -> Iterator[Step]:
     order, (first, *others) = [backend] if backend else _backends(form, cost), _units(form, natural, reach)
     usual = {
-        "highs": {"solver": "ipm"} if cost.simplex_flops > MAX_SIMPLEX and not form.H.nnz else {},
+        "highs": {"solver": "ipm"} if cost.simplex_flops > MAX_SIMPLEX else {},
         # Its own tolerances are relative to norms, and so too loose for a check by rows.
         "clarabel": _accuracy("clarabel", 1e-11 if form.cones else 1e-10),
     }
@@ -105,5 +105,5 @@ def steps(
                 yield Step(name, "tighter", natural, careful)
         if form.cones:
             yield from in_other_units
-        if name == "highs" and not form.H.nnz:
+        if name == "highs":
             yield Step(name, "no presolve", natural, options | {"presolve": "off"})

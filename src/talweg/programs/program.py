@@ -141,6 +141,8 @@ class Program:
             raise ValueError(
                 f"backend {backend!r} takes neither curved cones nor quadratic constraints; use 'clarabel'"
             )
+        if self._form.H.nnz and backend == "highs":
+            raise ValueError("backend 'highs' takes only linear programs; use 'piqp' or 'clarabel'")
         job = Job(deadline, backend)
         with serial_blas:
             try:

@@ -97,7 +97,7 @@ class Search:
                 yield self._attempt(Step("polish", "active set", self.natural, {}))._replace(claim="optimal")
 
     def _is_worth_polishing(self, method: str) -> bool:
-        if self.form.cones or self.job.stop or (method == "highs" and not self.form.H.nnz):
+        if self.form.cones or self.job.stop or method == "highs":
             return False
         return not self.points.are_within(self.tol) or sum(self.form.A.shape) <= ALWAYS_POLISH
 

@@ -136,8 +136,10 @@ def shrink_groups(x):
 
 def operators(size):
     """Each of ours, with the peers that give its prox for a step of 0.5."""
+    weights = np.linspace(0, 2, size)
     ours = {
         "l1": penalties.L1(),
+        "weighted l1": penalties.L1(1.0, weights),
         "squared l2": penalties.SquaredL2(),
         "elastic net": penalties.ElasticNet(),
         "l2 norm": penalties.L2Norm(),
@@ -157,6 +159,7 @@ def operators(size):
 
         for name, operator in {
             "l1": pyproximal.L1(),
+            "weighted l1": pyproximal.L1(weights),
             "squared l2": pyproximal.L2(),
             "l2 norm": pyproximal.Euclidean(),
             "box": pyproximal.Box(-1, 1),
@@ -178,7 +181,8 @@ def compare_operators():
         x = np.random.default_rng(0).normal(size=size)
         for name, ours, peers in operators(size):
             assert all(np.allclose(ours(x, 0.5), peer(x, 0.5)) for peer in peers.values())
-            our_time, *times = best_times(*(partial(prox, x, 0.5) for prox in (ours, *peers.values())), seconds=0.3)
+            # Not in turns: the threads of BLAS spin for a while after a peer has used them.
+            our_time, *times = (best_times(partial(prox, x, 0.5), seconds=0.3)[0] for prox in (ours, *peers.values()))
             their_time, peer = min(zip(times, peers, strict=True))
             print(
                 f"{name}, {size} variables: {peer} {1e6 * their_time:.2f} µs, talweg {1e6 * our_time:.2f} µs: "

@@ -13,7 +13,8 @@ from talweg._threads import count_threads, serial_blas
 from talweg.objectives.data import ObjectiveOnData
 
 MAX_PARAMETERS = 2**31 - 1  # BLAS counts in 32 bits
-_GAINS = {"sigmoid": 16.0, "tanh": 1.0, "relu": 2.0}  # of the weights' variance, to offset what the activation loses
+# Of the weights' variance, in the first layer and in later hidden ones, where they offset what the activation loses.
+_GAINS = {"sigmoid": (4.0, 16.0), "tanh": (1.0, 1.0), "relu": (0.5, 2.0)}
 
 
 class NeuralNetwork(ObjectiveOnData):
@@ -79,7 +80,7 @@ class NeuralNetwork(ObjectiveOnData):
         """A random start, with the variances of Glorot and Bengio. From zero, all hidden units would stay alike."""
         rng, x = np.random.default_rng(seed), np.empty(self.size)
         for depth, (weights, biases) in enumerate(self.layers(x), 2):
-            gain = _GAINS[self.activation] if depth < len(self.widths) else 1
+            gain = _GAINS[self.activation][depth > 2] if depth < len(self.widths) else 1
             reach = np.sqrt(6 * gain / sum(weights.shape))
             for part in (weights,) if biases is None else (weights, biases):
                 part[:] = rng.uniform(-reach, reach, part.shape)

@@ -17,6 +17,7 @@ from talweg.solvers.task import Task
 
 MAX_PAIR_ENTRIES = 2**33
 SMALL = 500  # variables, up to which factorising the Hessian is cheap
+HUGE = 250_000  # variables, from which reading the pairs of L-BFGS costs more than most functions do
 
 
 class _Smooth(Solver):
@@ -45,7 +46,7 @@ class LBFGS(_Smooth):
     Parameters
     ----------
     memory : int, optional
-        How many moves; each takes 16 bytes for each variable. The default is 10, and up to 50 for a small problem.
+        How many moves; each takes 16 bytes for each variable. The default falls from 50 to 8 as the problem grows.
     """
 
     name = "lbfgs"
@@ -60,7 +61,7 @@ class LBFGS(_Smooth):
 
     def _compile(self, task: Task, problem: Problem) -> Method:
         terms, face = task.terms, None
-        memory = self.memory or min(max(20_000 // terms.size, 10), 50)
+        memory = self.memory or (min(max(20_000 // terms.size, 10), 50) if terms.size < HUGE else 8)
         if 2 * memory * terms.size > MAX_PAIR_ENTRIES:
             raise ValueError(
                 f"memory={memory} needs more than the limit of 64 GiB for {terms.size} variables; lower it"

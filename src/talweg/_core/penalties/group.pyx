@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.penalties.penalty cimport BlockPenalty, Part, column_of, first_of
+from talweg._core.runtime.native cimport kernels
 
 
 cdef inline double shrink(double x, double threshold) noexcept nogil:
@@ -55,15 +56,20 @@ cdef class GroupLasso(BlockPenalty):
     cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
         # For `minimize`, which passes neither units nor l2.
         cdef int64_t j, g
+        cdef const int32_t* groups = &self.groups[0]
+        cdef const double* radii = &self.radii[0]
+        cdef double* sums = &self.first[0]
+        if self.l1:
+            kernels.shrink(size, step * self.l1, 1, x)
         for j in range(size):
-            x[j] = shrink(x[j], step * self.l1)
-            self.first[self.groups[j]] += x[j] * x[j]
+            sums[groups[j]] += x[j] * x[j]
         for g in range(self.blocks):
-            self.second[g] = max(1 - step * self.radii[g] / sqrt(self.first[g]), 0.0) if self.first[g] else 0
+            sums[g] = 1 - step * radii[g] / sqrt(sums[g])
+        for g in range(self.blocks):
+            sums[g] = sums[g] if sums[g] > 0 else 0  # NaN too, for a group of zeros
         for j in range(size):
-            x[j] *= self.second[self.groups[j]]
+            x[j] *= sums[groups[j]]
         self.first[:] = 0
-        self.second[:] = 0
         return 0
 
     cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil:

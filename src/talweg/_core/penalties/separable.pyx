@@ -81,6 +81,12 @@ cdef class ElasticNet(ModelPenalty):
         if self.is_uniform:
             kernels.shrink(size, step * self.l1, 1 / (1 + step * self.l2), x)
             return 0
+        cdef double threshold = min(step * self.l1, HUGE)
+        cdef const double* weights = self.l1_factors
+        if weights and not (self.l2 or self.units or self.lower or self.upper):  # a loop that vectorises
+            for j in range(size):
+                x[j] -= clip(x[j], -(threshold * weights[j]), threshold * weights[j])
+            return 0
         for j in range(size):
             term = self.varying_term(j)
             x[j] = (x[j] - clip(x[j], -step * term.l1, step * term.l1)) / (1 + step * term.l2)

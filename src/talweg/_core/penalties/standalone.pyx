@@ -52,9 +52,11 @@ cdef void sum_squares(void* pointer, Slice* slice) noexcept nogil:
 
 cdef void scale(void* pointer, Slice* slice) noexcept nogil:
     cdef Job job = (<Job*>pointer)[0]
-    cdef int64_t i
-    for i in range(slice.first, slice.last):
-        job.out[i] = job.factor * job.x[i]
+    cdef int64_t i, last = slice.last
+    while last > slice.first:  # backwards, since the end of x is still cached
+        for i in range(max(last - 4 * BLOCK, slice.first), last):
+            job.out[i] = job.factor * job.x[i]
+        last -= 4 * BLOCK
 
 
 @cython.final

@@ -190,3 +190,22 @@ assert isinstance(result, scipy.optimize.OptimizeResult) and isinstance(result, 
 """
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert not finished.returncode and finished.stdout.strip() == "False" and "ConvergenceWarning" in finished.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and counts threads as Linux lists them")
+def test_one_thread_means_one_and_a_forked_child_finishes(run_python):
+    script = """
+import os, signal, numpy as np, talweg
+objective = talweg.objectives.Quadratic(np.linspace(1, 9, 200_000), 1.0)
+run = lambda threads: talweg.minimize(objective, np.zeros(200_000), bounds=(-0.5, 0), n_threads=threads).fun
+before = len(os.listdir("/proc/self/task"))
+run(1)
+assert len(os.listdir("/proc/self/task")) == before
+value = run(2)
+if not (child := os.fork()):
+    signal.alarm(60)
+    os._exit(run(2) != value)
+assert os.waitpid(child, 0)[1] == 0
+print("finished")
+"""
+    assert run_python("-c", script, OMP_NUM_THREADS="1").strip() == "finished"

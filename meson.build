@@ -18,4 +18,5 @@ add_project_arguments(
 
 subdir('native')
 subdir('src/talweg/_core')
+subdir('src/talweg/distributed')
 install_subdir('src/talweg', install_dir: py.get_install_dir())

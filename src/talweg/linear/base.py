@@ -4,7 +4,9 @@ A subclass passes X through `frames.encode` in `fit`, and ends by calling `_keep
 """
 
 import os
-from typing import Any, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,11 +20,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from talweg._checks import Vector
 from talweg._design import check_design
 from talweg._threads import count_threads
+from talweg.distributed import gathered, is_dask
 from talweg.linear import frames, saving
 from talweg.linear.model import Model
 from talweg.linear.problem import Problem, check_offset
 from talweg.linear.table import Table, tabulate
 from talweg.losses import Logistic, Loss, Tweedie
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class LinearModel(BaseEstimator):
@@ -141,7 +146,22 @@ class LinearModel(BaseEstimator):
         return tags
 
 
+def _lazy_on_dask(method: _Method) -> _Method:
+    """Given a Dask array, the method returns one."""
+
+    @wraps(method)
+    def dispatch(self: LinearModel, X: Any, offset: Any = None) -> Any:
+        if not is_dask(X):
+            return method(self, X, offset)
+        from talweg.distributed.predictions import predict_lazily
+
+        return predict_lazily(self, method.__name__, X, offset)
+
+    return cast(_Method, dispatch)
+
+
 class Regressor(RegressorMixin, LinearModel):
+    @_lazy_on_dask
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Vector:
         """The prediction for each row: its score, or for Poisson, Gamma and Tweedie the mean exp(score)."""
         scores = self._scores(X, offset)
@@ -151,7 +171,8 @@ class Regressor(RegressorMixin, LinearModel):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """The R² of the predictions."""
-        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        y, predictions, sample_weight = map(gathered, (y, self.predict(X, offset), sample_weight))
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags, loss = super().__sklearn_tags__(), getattr(self, "loss", None)
@@ -164,10 +185,12 @@ def _has_probabilities(model: "Classifier") -> bool:
 
 
 class Classifier(ClassifierMixin, LinearModel):
+    @_lazy_on_dask
     def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Vector:
         """Each row's score for ``classes_[1]`` or, above two classes, for each."""
         return self._scores(X, offset)
 
+    @_lazy_on_dask
     def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[Any]:
         """The class with the highest score, for each row."""
         scores = self._scores(X, offset)
@@ -177,14 +200,17 @@ class Classifier(ClassifierMixin, LinearModel):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """The accuracy of the predictions."""
-        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        y, predictions, sample_weight = map(gathered, (y, self.predict(X, offset), sample_weight))
+        return float(accuracy_score(y, predictions, sample_weight=sample_weight))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @_lazy_on_dask
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Vector:
         """The probability of each class, in the order of `classes_`, for each row."""
         return self._probabilities(self._scores(X, offset))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @_lazy_on_dask
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Vector:
         """The logarithm of `predict_proba`, without underflow."""
         return self._log_probabilities(self._scores(X, offset))

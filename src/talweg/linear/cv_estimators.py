@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from talweg.distributed import gathered
 from talweg.linear.base import Classifier, Regressor
 from talweg.linear.estimators import CertifiedModel
 from talweg.linear.fitting import warn_of_trouble
@@ -80,10 +81,11 @@ class _CrossValidated(CertifiedModel):
         offset: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit to an array, a sparse matrix or a data frame. `groups` goes to the splitter."""
+        """Fit to an array, a sparse matrix, a data frame or a Dask array. `groups` goes to the splitter."""
         if self.rule not in ("min", "1se"):
             raise ValueError(f"rule must be 'min' or '1se', not {self.rule!r}")
         ratios = check_l1_ratios(self.l1_ratio)
+        y, sample_weight, offset, groups = map(gathered, (y, sample_weight, offset, groups))  # folds are dealt here
         problem, encoding = self._prepare(X, y, sample_weight, offset, l1_ratio=ratios[0])
         search = CrossValidation(
             problem, encoding, X, y, sample_weight, cv=self.cv, groups=groups, scoring=self.scoring

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from talweg._checks import Vector, check_flag, check_number
 from talweg.linear.base import Classifier, LinearModel, Regressor
-from talweg.linear.fitting import Fractions, fit_alphas, warn_of_trouble
+from talweg.linear.dispatch import fit_alphas
+from talweg.linear.fitting import Fractions, warn_of_trouble
 from talweg.linear.frames import Encoding
 from talweg.linear.inputs import PerFeature, prepare
 from talweg.linear.model import Fit, Model
@@ -89,7 +90,7 @@ class CertifiedModel(LinearModel):
         if (classifies := resolve(self.loss).classifies) != isinstance(self, Classifier):
             other = "LinearClassifier" if classifies else "LinearRegressor"
             raise ValueError(f"loss={self.loss!r} belongs to {other}, not {type(self).__name__}")
-        return prepare({**vars(self), **overrides}, X, y, sample_weight, offset)
+        return prepare({**vars(self), **overrides}, X, y, sample_weight, offset, takes_dask=True)
 
     def _start(self, problem: Problem, width: int) -> Model | None:
         """The last fit, if a warm start is asked for and it has this many rows of coefficients."""
@@ -131,7 +132,7 @@ class _SingleFit(CertifiedModel):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Self:
-        """Fit to an array, a sparse matrix or a data frame. If this raises, the last fit stands.
+        """Fit to an array, a sparse matrix, a data frame or a Dask array. If this raises, the last fit stands.
 
         A row's weight counts as that many copies of it. The offset is added to its score, here and in predictions.
         """

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from talweg._checks import Vector, as_array, as_floats, check_count, check_number
+from talweg.distributed import is_dask
 from talweg.linear.fitting import Fractions
 from talweg.linear.frames import Encoding, encode
 from talweg.linear.problem import Problem, check_problem
@@ -32,11 +33,21 @@ _NEUTRAL = {"penalty_factor": 1.0, "lower": -np.inf, "upper": np.inf}  # for a f
 
 
 def prepare(
-    parameters: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    parameters: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    offset: Any = None,
+    takes_dask: bool = False,
 ) -> tuple[Problem, Encoding | None]:
     """The parameters have `LinearClassifier`'s names. Others are ignored, and missing ones take their defaults."""
     options = {name: parameters.get(name, default) for name, default in _DEFAULTS.items()}
-    X, encoding = encode(X)
+    if (is_remote := is_dask(X)) and not takes_dask:
+        raise ValueError(
+            "This estimator cannot be fitted to Dask arrays. LinearRegressor, LinearClassifier, their CV forms and "
+            "fit_path can."
+        )
+    X, encoding = (X, None) if is_remote else encode(X)
     if encoding is None:
         for name, value in (options | getattr(options["penalty"], "__dict__", {})).items():
             if name in (*_NEUTRAL, "groups", "weights") and isinstance(value, dict):
@@ -45,8 +56,12 @@ def prepare(
         for name, neutral in _NEUTRAL.items():
             options[name] = encoding.for_each_feature(options[name], name, neutral)
         options["penalty"] = encoding.spread_penalty(options["penalty"])
-    settings = check_settings(**options)
-    return check_problem(X, y, settings, sample_weight, offset, parameters.get("class_weight")), encoding
+    data = X, y, check_settings(**options), sample_weight, offset, parameters.get("class_weight")
+    if is_remote:
+        from talweg.distributed.problem import check_remote_problem
+
+        return check_remote_problem(*data), None
+    return check_problem(*data), encoding
 
 
 def check_alphas(alphas: Any, min_ratio: Any, settings: Settings) -> Vector | Fractions:

@@ -10,7 +10,8 @@ from scipy import sparse
 from talweg._checks import Vector, check_flag
 from talweg._progress import Progress
 from talweg.linear.estimators import LinearClassifier, LinearRegressor
-from talweg.linear.fitting import Fractions, fit_alphas, warn_of_trouble
+from talweg.linear.dispatch import fit_alphas
+from talweg.linear.fitting import Fractions, warn_of_trouble
 from talweg.linear.frames import Encoding
 from talweg.linear.inputs import PerFeature, check_alphas, prepare
 from talweg.linear.model import Fit
@@ -107,7 +108,7 @@ def fit_path(
     progress : bool
         Whether to show a progress bar, on standard error.
     """
-    problem, encoding = prepare(locals(), X, y, sample_weight, offset)
+    problem, encoding = prepare(locals(), X, y, sample_weight, offset, takes_dask=True)
     grid = check_alphas(alphas, min_ratio, problem.settings)
     count = len(grid.values if isinstance(grid, Fractions) else grid)
     with Progress("path", count, "alpha", check_flag(progress, "progress")) as bar:

@@ -1,6 +1,7 @@
 """How well the models of a fold do on its held-out rows."""
 
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from talweg._checks import Vector, normalized
 from talweg._design import check_design
 from talweg.linear.base import Classifier, LinearModel, Regressor
+from talweg.linear.dispatch import is_remote
 from talweg.linear.frames import Encoding, as_frame
 from talweg.linear.metrics import Metric, negative_mean_loss, quick_metric
 from talweg.linear.model import Fit, Model
@@ -39,7 +41,8 @@ class Scoring:
 
     def __call__(self, problem: Problem, rows: Rows, fits: Sequence[Fit]) -> Vector:
         """A score for each fit; higher is better, and NaN means that the scorer is not defined on these rows."""
-        scores, y = held_out_scores(problem, rows, [fit.model for fit in fits]), problem.y[rows]
+        find_scores = _on_dask().held_out_scores if is_remote(problem) else held_out_scores
+        scores, y = find_scores(problem, rows, [fit.model for fit in fits]), problem.y[rows]
         metric = self._metric(problem)
         if metric is None:
             return self._ask_scorer(problem, rows, fits, scores)
@@ -57,7 +60,10 @@ class Scoring:
 
     def _ask_scorer(self, problem: Problem, rows: Rows, fits: Sequence[Fit], scores: Iterator[Vector]) -> Vector:
         scorer, y, classes = get_scorer(self.scoring), problem.y[rows], problem.classes
-        X = problem.design.array[rows] if self.frame is None else self.frame[rows].to_native()
+        if is_remote(problem):
+            X = _on_dask().HeldOutRows(len(rows), problem.n_features)
+        else:
+            X = problem.design.array[rows] if self.frame is None else self.frame[rows].to_native()
         lacks_a_class = classes is not None and len(np.unique(y)) < len(classes)
         if classes is not None:
             y = classes[class_numbers(problem)[rows]]
@@ -82,6 +88,10 @@ class Scoring:
                     raise
                 return np.full(len(fits), np.nan)
         return np.array(values)
+
+
+def _on_dask() -> Any:
+    return import_module("talweg.distributed.predictions")
 
 
 class _HeldOut(LinearModel):

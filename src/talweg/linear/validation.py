@@ -13,8 +13,8 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, Stratifi
 from talweg._checks import Vector, as_array, check_flag, check_length, check_number, normalized
 from talweg._progress import Progress
 from talweg._threads import serial_blas
-from talweg.linear.fitting import Fractions, fit_alphas, largest_alpha
-from talweg.linear.folds import fit_folds
+from talweg.linear.dispatch import fit_alphas, fit_folds, largest_alpha
+from talweg.linear.fitting import Fractions
 from talweg.linear.frames import Encoding
 from talweg.linear.inputs import check_alphas
 from talweg.linear.model import Fit, Model

@@ -1,0 +1,16 @@
+"""Linear models on Dask arrays of row blocks. Dask is imported only once such an array is passed.
+
+`blocks` and `sums` run on the workers, and import neither Dask nor scikit-learn. `rounds` alone speaks to a scheduler.
+"""
+
+from typing import Any
+
+
+def is_dask(value: Any) -> bool:
+    """Whether it is a Dask collection, of any kind."""
+    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr") and hasattr(value, "__dask_graph__")
+
+
+def gathered(values: Any) -> Any:
+    """A Dask collection, computed. Anything else is returned as it is."""
+    return values.compute() if is_dask(values) else values

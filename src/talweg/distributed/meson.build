@@ -1,0 +1,1 @@
+py.extension_module('kernels', 'kernels.pyx', subdir: 'talweg/distributed', kwargs: glue)

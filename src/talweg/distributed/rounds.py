@@ -1,0 +1,126 @@
+"""Rounds of tasks over the blocks of rows, on whichever scheduler Dask would use.
+
+Tasks are pure, and a sum is taken in a tree that depends only on the number of blocks. Where a task runs, and how often
+Dask must run it again, therefore changes no bit of a result.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import dask
+from dask.base import get_scheduler
+from dask.sizeof import sizeof
+from dask.task_spec import DataNode, Task, TaskRef
+
+FAN_IN = 4
+_SHARED_BYTES = 2**16  # a larger argument is sent once, and the workers pass it on
+
+logger = logging.getLogger("talweg.distributed")
+Graph = dict[Any, Any]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A value for each block, and the tasks or futures that give them."""
+
+    graph: Graph
+    keys: list[Any]
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Parts":
+        keys = new_keys("part", len(values))
+        return cls({key: DataNode(key, value) for key, value in zip(keys, values, strict=True)}, keys)
+
+    def select(self, blocks: Sequence[int]) -> "Parts":
+        return Parts(self.graph, [self.keys[k] for k in blocks])
+
+
+def for_each(function: Callable[..., Any], *arguments: Any, index: tuple[int, ...] = ()) -> Parts:
+    """Lazily, the function of each block's own value of those arguments that are Parts, and of the others.
+
+    The keys end with `index`, so that they can be those of a Dask array.
+    """
+    graph: Graph = {}
+    count = next(len(argument.keys) for argument in arguments if isinstance(argument, Parts))
+    columns = []
+    for argument in arguments:
+        if not isinstance(argument, Parts) and sizeof(argument) > _SHARED_BYTES:
+            argument = Parts.of([argument]).select([0] * count)
+        if isinstance(argument, Parts):
+            graph |= argument.graph
+            columns.append(list(map(TaskRef, argument.keys)))
+        else:
+            columns.append([argument] * count)
+    keys = [key + index for key in new_keys(function.__name__, count)]
+    return Parts(graph | {key: Task(key, function, *own) for key, *own in zip(keys, *columns, strict=True)}, keys)
+
+
+def merged(function: Callable[..., Any], parts: Parts, size: int) -> Parts:
+    """Lazily, the function of each run of this many parts."""
+    runs = [parts.keys[first : first + size] for first in range(0, len(parts.keys), size)]
+    keys = new_keys(function.__name__, len(runs))
+    tasks = {key: Task(key, function, *map(TaskRef, run)) for key, run in zip(keys, runs, strict=True)}
+    return Parts(parts.graph | tasks, keys)
+
+
+def add(*terms: Any) -> Any:
+    """The sum of numbers or arrays, or of tuples of them."""
+    if isinstance(terms[0], tuple):
+        return tuple(add(*column) for column in zip(*terms, strict=True))
+    total = terms[0] + terms[1] if len(terms) > 1 else terms[0]
+    for term in terms[2:]:
+        total += term
+    return total
+
+
+class Scheduler:
+    def __init__(self, collection: Any, threads: int) -> None:
+        self.get: Any = get_scheduler(collections=[collection])
+        self.is_cluster = hasattr(getattr(self.get, "__self__", None), "scheduler_info")
+        self.threads, self.sent = threads, 0
+
+    def keep(self, function: Callable[..., Any], *arguments: Any) -> Parts:
+        """`for_each`, for many rounds. A cluster holds the values; a local scheduler streams them afresh each time."""
+        parts = self._plan(function, arguments)
+        if not self.is_cluster:
+            return parts
+        return Parts(dict(zip(parts.keys, self._run(parts, sync=False), strict=True)), parts.keys)
+
+    def collect(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """One round, which brings back each block's result."""
+        return self._round(function, self._plan(function, arguments))
+
+    def reduce(self, function: Callable[..., Any], *arguments: Any, by: Callable[..., Any] = add) -> Any:
+        """One round, which brings back the blocks' results combined."""
+        parts = self._plan(function, arguments)
+        while len(parts.keys) > 2:
+            parts = merged(by, parts, FAN_IN)
+        return by(*self._round(function, parts))
+
+    def _plan(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Parts:
+        self.sent += sum(sizeof(argument) for argument in arguments if not isinstance(argument, Parts))
+        return for_each(function, *arguments)
+
+    def _round(self, function: Callable[..., Any], parts: Parts) -> list[Any]:
+        start = time.perf_counter()
+        results = list(self._run(parts))
+        figures = function.__name__, self.sent, sizeof(results), time.perf_counter() - start
+        logger.debug("%s: sent %d bytes, received %d, in %.3f s", *figures)
+        self.sent = 0
+        return results
+
+    def _run(self, parts: Parts, **options: Any) -> Any:
+        if not self.is_cluster:
+            return self.get(parts.graph, parts.keys, num_workers=dask.config.get("num_workers", None) or self.threads)
+        # Coefficients travel in the graph, where Dask can recover them from. Scattered data dies with its worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self.get(parts.graph, parts.keys, **options)
+
+
+def new_keys(name: str, count: int) -> list[tuple[str, int]]:
+    name = f"talweg-{name.strip('_')}-{uuid4().hex}"
+    return [(name, k) for k in range(count)]

@@ -1,0 +1,95 @@
+"""On two worker processes, over loopback."""
+
+import logging
+import os
+import time
+
+import dask
+import numpy as np
+import pytest
+from dask_problems import assert_same, estimator, in_blocks, make
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import Objective, parameters
+
+import talweg
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def one_thread(client):
+    """Takes the place of the shared fixture, so that the client is the default scheduler."""
+
+
+def count_tasks(client):
+    return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@pytest.mark.parametrize(
+    ("loss", "l1_ratio", "shape"),
+    [("squared", 1, (150, 3000)), ("logistic", 1, (3000, 300)), ("logistic", 0, (300, 9000))],
+)
+def test_the_cluster_gives_the_bits_of_one_thread(client, loss, l1_ratio, shape):
+    X, y = make(loss, *shape, density=0.05)
+    order = y.argsort()  # so that blocks hold one class
+    X, y, before = X[order], y[order], count_tasks(client)
+    model = estimator(loss, l1_ratio=l1_ratio).fit(in_blocks(X, is_known=False).persist(), in_blocks(y))
+    assert all(count > before[worker] for worker, count in count_tasks(client).items())
+    assert Objective.of(model, X, y).gap(*parameters(model)) - 1e-11 <= model.gap_ <= 1e-6
+    with dask.config.set(scheduler="synchronous"):
+        assert_array_equal(estimator(loss, l1_ratio=l1_ratio).fit(in_blocks(X), in_blocks(y)).coef_, model.coef_)
+
+
+def test_files_cross_validation_and_predictions(client, tmp_path):
+    X, y = make(density=0.5)
+    paths = [tmp_path / "first.svm", tmp_path / "second.svm"]
+    for path, rows in zip(paths, (slice(100), slice(100, None)), strict=True):
+        talweg.io.write_libsvm(path, X[rows], y[rows])
+    blocks, target = talweg.io.read_libsvm_dask(paths)
+    model = talweg.LinearRegressorCV(alphas=2, cv=2).fit(blocks, target)
+    assert_same(model, talweg.LinearRegressorCV(alphas=2, cv=2).fit(X, y))
+    assert_allclose(model.predict(blocks).compute(), model.predict(X))
+
+
+def test_a_workers_error_arrives_and_nothing_stays_behind(client):
+    X, y = make()
+    estimator().fit(in_blocks(X), y)
+    deadline = time.monotonic() + 20
+    while any(client.has_what().values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    X[250, 0] = np.nan
+    with pytest.raises(ValueError, match="X contains NaN"):
+        estimator().fit(in_blocks(X), y)
+
+
+def test_a_killed_worker_changes_nothing(client, caplog):
+    X, y = make("logistic", 3000, 300, density=0.05)
+    data = in_blocks(X, np.linspace(0.1, 0.9, 5)).persist(), in_blocks(y)
+    expected, killed = estimator("logistic").fit(*data), []
+
+    def kill_one(record):
+        """In the middle of the fit, the worker that holds the most."""
+        if record.args[0] == "gram" and not killed:
+            held = client.has_what()
+            killed.append(max(held, key=lambda worker: len(held[worker])))
+            os.kill(client.run(os.getpid, workers=killed)[killed[0]], 9)
+        return False
+
+    caplog.set_level(logging.DEBUG, "talweg.distributed")
+    (logger := logging.getLogger("talweg.distributed")).addFilter(kill_one)
+    try:
+        model = estimator("logistic").fit(*data)
+    finally:
+        logger.removeFilter(kill_one)
+    assert killed[0] not in client.nthreads()
+    assert_array_equal(model.coef_, expected.coef_)
+    assert (model.intercept_, model.gap_) == (expected.intercept_, expected.gap_)
+    client.wait_for_workers(2, timeout=60)

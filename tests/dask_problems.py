@@ -1,6 +1,8 @@
 """Seeded problems, and ways to cut them into Dask arrays."""
 
-import dask
+from itertools import pairwise
+from uuid import uuid4
+
 import dask.array as da
 import numpy as np
 from scipy import sparse
@@ -12,8 +14,8 @@ from talweg.losses import resolve
 def in_blocks(array, edges=(0.1, 0.1, 0.55), is_known=True):
     """Cut at these shares of the rows. By default the blocks are uneven, and one is empty."""
     cuts = [0, *(round(edge * array.shape[0]) for edge in edges), array.shape[0]]
-    pieces = [array[first:last] for first, last in zip(cuts[:-1], cuts[1:], strict=True)]
-    name, rest = f"blocks-{dask.base.tokenize(np.random.default_rng().random())}", array.shape[1:]
+    pieces = [array[first:last] for first, last in pairwise(cuts)]
+    name, rest = f"blocks-{uuid4().hex}", array.shape[1:]
     chunks = (tuple(piece.shape[0] if is_known else np.nan for piece in pieces), *((size,) for size in rest))
     graph = {(name, k, *(0 for _ in rest)): piece for k, piece in enumerate(pieces)}
     return da.Array(graph, name, chunks, meta=array[:0, :0] if sparse.issparse(array) else array[:0])

@@ -11,8 +11,10 @@ from dask_problems import assert_same, estimator, in_blocks, make
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import Objective, parameters
+from scipy import sparse
 
 import talweg
+from talweg.distributed import strips
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,35 @@ def test_the_cluster_gives_the_bits_of_one_thread(client, loss, l1_ratio, shape)
         assert_array_equal(estimator(loss, l1_ratio=l1_ratio).fit(in_blocks(X), in_blocks(y)).coef_, model.coef_)
 
 
+@pytest.mark.parametrize(
+    ("loss", "classes", "limit"),
+    [
+        ("logistic", 2, {}),
+        ("logistic", 3, {"MOST_DIRECTIONS": 6}),
+        ("huber", 2, {}),
+        ("poisson", 2, {"MOST_ROUNDS": 2}),
+    ],
+)
+def test_wide_ridge_goes_by_strips_of_columns(loss, classes, limit, monkeypatch, rounds):
+    X, y = make(loss, 100, 1001, density=0.05, classes=classes)
+    X, y = sparse.vstack([X, X[:10], 1e30 * X[:1]], format="csr"), np.concatenate([y, y[10:21]])
+    offset = np.random.default_rng(0).normal(0, 0.2, (111, 3) if classes > 2 else 111)
+    options = {
+        "loss": loss,
+        "l1_ratio": 0,
+        "alphas": [1, 0.3],
+        "sample_weight": np.arange(110, -1, -1),
+        "offset": offset,
+    }
+    for name, value in {"LEAST_FEATURES": 0, **limit}.items():
+        monkeypatch.setattr(strips, name, value)
+    path, expected = talweg.fit_path(in_blocks(X, (0.4,)), y, **options), talweg.fit_path(X, y, **options)
+    assert_allclose(path.coefs.toarray(), expected.coefs.toarray(), atol=1e-6)
+    tasks = {name for name, _, _ in rounds()}
+    assert "multiply_outer" in tasks
+    assert bool(tasks & {"multiply_hessian", "gram"}) == ("MOST_ROUNDS" in limit)
+
+
 def test_files_cross_validation_and_predictions(client, tmp_path):
     X, y = make(density=0.5)
     paths = [tmp_path / "first.svm", tmp_path / "second.svm"]
@@ -77,7 +108,7 @@ def test_a_killed_worker_changes_nothing(client, caplog):
 
     def kill_one(record):
         """In the middle of the fit, the worker that holds the most."""
-        if record.args[0] == "gram" and not killed:
+        if record.args[0] in ("gram", "take_columns") and not killed:
             held = client.has_what()
             killed.append(max(held, key=lambda worker: len(held[worker])))
             os.kill(client.run(os.getpid, workers=killed)[killed[0]], 9)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from dask_problems import estimator, make
 from numpy.testing import assert_array_equal
-from reference import assert_certified
+from reference import Objective, parameters
 from scipy import sparse
 from sklearn.datasets import load_svmlight_files
 
@@ -71,4 +71,4 @@ def test_a_fit_streams_blocks_and_reads_no_text(tmp_path, l1_ratio):
     finally:
         tracemalloc.stop()
     assert peak < 12 * X.nnz / 4
-    assert_certified(model, X, y)
+    assert Objective.of(model, X, y).gap(*parameters(model)) - 1e-11 <= model.gap_ <= 1e-3

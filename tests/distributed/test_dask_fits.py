@@ -48,7 +48,7 @@ def test_the_gap_is_numpys(loss, l1_ratio, fit_intercept, route):
         model = estimator(loss, l1_ratio=l1_ratio, fit_intercept=fit_intercept, tol=tol).fit(in_blocks(X), y)
         objective = Objective.of(model, X, y)
         gap = objective.gap(*parameters(model))
-        assert gap - 1e-11 <= model.gap_ <= min(1.1 * gap + 1e-11, tol)
+        assert gap - 1e-11 <= model.gap_ <= min(1.001 * gap + 1e-11, tol)
 
 
 @pytest.mark.parametrize("loss", ["huber", "squared_hinge", "poisson"])

@@ -73,7 +73,7 @@ def test_threads_change_no_bit():
         (estimator(penalty="mcp"), "MCP penalty"),
         (estimator(penalty=penalties.GroupLasso(groups=np.arange(12) // 2)), "GroupLasso penalty"),
         (talweg.LinearRegressorCV("quantile"), "Quantile loss"),
-        (talweg.SGDRegressor(), "cannot be fitted to Dask"),
+        (talweg.LassoCV(), "cannot be fitted to Dask"),
     ],
 )
 def test_refused_by_name_before_any_work(model, name):

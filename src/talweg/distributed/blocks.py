@@ -1,4 +1,4 @@
-"""One block of rows, and the tasks that check, measure and convert it. Each runs on one thread, and changes no input."""
+"""One block of rows, and the tasks that check, measure and convert it. Each uses one thread and changes no input."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from scipy import sparse
 from talweg._checks import Vector, as_array, as_floats, check_vector, not_finite_error
 from talweg._core.matrix.matrix import ArrayMatrix
 from talweg._design import check_design
+from talweg.distributed import kernels
 from talweg.losses import Loss
 
 Features = NDArray[np.int32]
@@ -102,7 +103,7 @@ def check_targets(rows: range, y: Any, weights: Any, offset: Any, loss: Loss) ->
 
 
 def tally(given: Targets, classifies: bool) -> tuple[float, NDArray[Any], Vector]:
-    """The largest weight, each label, and its weight in units of that. Without classes, the largest y stands for all."""
+    """The largest weight, each label, and its weight in units of that. Without classes, the top y stands for all."""
     if not (largest := float(given.weights.max())):
         return 0, given.y[:0], np.zeros(0)
     if not classifies:
@@ -111,7 +112,7 @@ def tally(given: Targets, classifies: bool) -> tuple[float, NDArray[Any], Vector
         labels, numbers = np.unique(given.y, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
-    sums = np.bincount(numbers, given.weights / largest)
+    sums: Any = np.bincount(numbers, given.weights / largest)
     if labels.dtype.kind == "f" and (labels % 1).any():  # three such labels are enough to be refused
         few = np.sort(np.argsort(labels % 1 == 0, kind="stable")[:3])
         labels, sums = labels[few], sums[few]
@@ -126,7 +127,7 @@ def encode(given: Targets, key: tuple[float, NDArray[Any], Vector, Vector], clas
     return Targets(codes[numbers] if classifies else given.y, given.weights / largest * factors[numbers], offset)
 
 
-def beside(_: Block, targets: Targets) -> Targets:
+def beside(_: Block | None, targets: Targets) -> Targets:
     """Depending on the block brings the targets to its worker."""
     y, weights, offset = targets
     return Targets(y, weights, None if offset is None else np.ascontiguousarray(offset))
@@ -140,7 +141,7 @@ def against_the_rest(targets: Targets, k: int) -> Targets:
 def survey_targets(targets: Targets, is_of_difference: bool, width: int) -> tuple[float, float, Vector, Vector]:
     """The range of y; the weighted sum of y, or each class's share; the weighted sums of the offset and its square."""
     y, weights, offset = convert_targets(targets, 0, 1) if is_of_difference else targets
-    sums = np.bincount(y.astype(np.intp), weights, width) if width > 1 else (weights * y).sum(keepdims=True)
+    sums: Any = np.bincount(y.astype(np.intp), weights, width) if width > 1 else (weights * y).sum(keepdims=True)
     offset = np.zeros((width, 1)) if offset is None else np.where(weights > 0, offset, 0)
     moments = np.array([(weights * offset).sum(axis=1), (weights * offset**2).sum(axis=1)])
     return float(y.min()), float(y.max()), sums, moments
@@ -197,6 +198,23 @@ def take_columns(block: Block, targets: Targets, features: Features) -> Any:
     if sparse.issparse(X):
         return _weighted_rows(sparse.csr_array(X)[:, features], targets).tocsc()
     return np.asfortranarray(_weighted_rows(X.take(features, axis=1), targets))
+
+
+def deal_columns(block: Block, count: int) -> list[Any]:
+    """X[:, s::count] for each s, in one go."""
+    X = block.array
+    arrays = X.data.astype(np.float64, copy=False), X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+    values, columns, starts = kernels.deal_columns(*arrays, count)
+    pieces = []
+    for s, own in enumerate(starts):
+        entries, own = slice(own[0], own[-1]), (own - own[0]).astype(np.int32 if X.nnz < 2**31 else np.int64)
+        shape = X.shape[0], len(range(s, X.shape[1], count))
+        pieces.append(sparse.csr_array((values[entries], columns[entries], own), shape=shape))
+    return pieces
+
+
+def stack(*pieces: Any) -> Block:
+    return Block(sparse.vstack(pieces, format="csr"))
 
 
 def take_targets(targets: Targets) -> Targets:

@@ -59,9 +59,11 @@ class RemoteFitter:
         coef, features = np.zeros(self.setting.size), start.columns // start.width
         coef[start.columns] = self.units.to_engine(start.coef, features) * (self.risk.squares[features] > 0)
         if self.setting.is_limited:
-            coef = coef.clip(self.setting.lower, self.setting.upper)
+            coef = np.clip(coef, self.setting.lower, self.setting.upper)
         newton, coef = self.newton, coef.reshape(self.shape)
-        intercept = start.intercept + (0 if self.units.shifts is None else start.to_dense(len(coef)) @ self.units.shifts)
+        intercept = start.intercept + (
+            0 if self.units.shifts is None else start.to_dense(len(coef)) @ self.units.shifts
+        )
         intercept = (intercept - self.units.y_shift) / self.units.y_scale * self.settings.fit_intercept
         point = self.risk.expand(coef, intercept, newton.damping)
         if newton.objective(penalty, point) <= newton.objective(penalty):

@@ -6,7 +6,7 @@ Scores and slopes have shape (width, rows). Only the multinomial loss has a widt
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from talweg._core.algorithms.conjugate_gradient cimport ConjugateGradient, Operator
 from talweg._core.engine.model cimport Model
@@ -79,6 +79,30 @@ def add_sparse_gram(Matrix X, const int32_t[::1] marks, int64_t count, const dou
         table[0] += kernels.sum(X.n_rows(), &weights[0])
 
 
+def deal_columns(const double[::1] values, const int32_t[::1] columns, const int64_t[::1] starts, uint32_t count):
+    """Sort CSR entries by strip: column j becomes column j // count of strip j % count. Each strip has its starts."""
+    cdef int64_t i, e, place, n = starts.shape[0] - 1
+    cdef uint32_t strip
+    result = np.empty(values.shape[0]), np.empty(values.shape[0], np.int32), np.zeros((count, n + 1), np.int64)
+    cdef double[::1] new_values = result[0]
+    cdef int32_t[::1] new_columns = result[1]
+    cdef int64_t[:, ::1] cursors = result[2]
+    with nogil:
+        for i in range(n):
+            for e in range(starts[i], starts[i + 1]):
+                cursors[<uint32_t>columns[e] % count, i + 1] += 1
+    new_starts = result[2].cumsum().reshape(count, n + 1)
+    result[2][:] = new_starts
+    with nogil:
+        for i in range(n):
+            for e in range(starts[i], starts[i + 1]):
+                strip = <uint32_t>columns[e] % count
+                place = cursors[strip, i]
+                new_values[place], new_columns[place] = values[e], <uint32_t>columns[e] // count
+                cursors[strip, i] = place + 1
+    return result[0], result[1], new_starts
+
+
 def pressures(ModelPenalty penalty, const double[::1] gradient):
     """Each gradient in units of the largest that leaves its coefficient at zero."""
     result = np.empty(gradient.shape[0])
@@ -130,12 +154,12 @@ cdef class RemoteRisk(Risk):
 
     def relative_gap(
         self, ModelPenalty penalty, const int32_t[::1] numbers, const double[::1] coef, const double[::1] gradient,
-        const double[::1] sums, const double[::1] squares, bint is_strict,
+        const double[::1] sums, const double[::1] squares, double lenience,
     ):
         """The arrays are of the coefficients with these numbers, or of all. No other may be non-zero, or want to be."""
         cdef int64_t size = coef.shape[0]
         cdef Model model = Model(self, Matrix(), True)
-        model.penalty, model.size, model.is_strict = penalty, size, is_strict
+        model.penalty, model.size, model.lenience = penalty, size, lenience
         if numbers is not None:
             model.columns.assign(size, &numbers[0])
         model.coef.assign(size, &coef[0])

@@ -1,5 +1,7 @@
 """The outer loop: propose a step on the client, try it on all the rows, and stop on a certificate."""
 
+from functools import cache
+
 import numpy as np
 
 from talweg._checks import Vector
@@ -29,8 +31,8 @@ class Newton:
         risk.null_value = self.point.value
 
     def objective(self, penalty: Penalty, point: Point | None = None) -> float:
-        coef = (point := point or self.point).coef.ravel()
-        return point.value + kernels.penalty_change(penalty.whole, np.zeros(len(coef)), coef, 1)
+        point = point or self.point
+        return point.value + penalty.whole.evaluate(point.coef.ravel())
 
     def minimize(self, penalty: Penalty, tol: float) -> Outcome:
         """The dual point is feasible for free columns only where their gradient is zero. So with those, or with no dual
@@ -80,8 +82,8 @@ class Newton:
 
     def _certify(self, penalty: Penalty, tolerance: float) -> float:
         """Where the allowance for rounding could matter but is not needed, claim nothing from it."""
-        gap_if = self.risk.certificate(self.point, penalty.whole)
-        return strict if (strict := gap_if(True)) <= tolerance else gap_if(False)
+        gap_with = self.risk.certificate(self.point, penalty.whole)
+        return strict if (strict := gap_with(0)) <= tolerance else gap_with(1)
 
     def _propose(self, penalty: Penalty, objective: float, gap: float, goal: float, has_dual: bool) -> Proposal:
         if penalty.whole.is_smooth:
@@ -89,12 +91,12 @@ class Newton:
             trust = 0 if self.risk.loss.is_quadratic else min(np.sqrt(gap), 0.3)
             reduction = min(max(0.5 * np.sqrt(goal / max(gap, goal)), trust, 1e-6), 0.3)
             is_last = (not has_dual or penalty.whole.has_free_columns) and gap <= max(goal, 1e-6)
-            return self.truncated.propose(self.point, penalty, 1e-3 if is_last else reduction)
+            return self.truncated.propose(self.point, penalty, 1e-3 if is_last else reduction, goal)
         fine, rough = 0.3 * goal, max(0.3 * goal, min(gap, 0.01) * gap)
         return self.working_set.propose(self.point, penalty, Aim(fine * objective, fine), Aim(rough * objective, rough))
 
     def _search_line(self, penalty: Penalty, proposal: Proposal) -> tuple[float, bool]:
-        """Halve the step until it keeps part of the gain that it promises. Return that gain, and whether it was taken."""
+        """Halve the step until it keeps part of the gain that it promises. Return that gain, and whether it moved."""
         risk, start, features = self.risk, self.point, proposal.features
         old = start.coef[features]
         step = proposal.coef - old
@@ -102,12 +104,13 @@ class Newton:
             return 0, False
         own = penalty.whole if isinstance(features, slice) or not len(features) else penalty.on(features)
 
+        @cache
         def penalty_change(length: float) -> float:
             return kernels.penalty_change(own, old.ravel(), step.ravel(), length)
 
         slope = np.vdot(start.gradient[features], step) + start.slopes @ proposal.intercept_step
-        promise, rounding = max(-float(slope) - penalty_change(1), 0), risk.rounding(start)
-        for length in 0.5 ** np.arange(HALVINGS):
+        promise, rounding = max(-float(slope) - penalty_change(1.0), 0), risk.rounding(start)
+        for length in (0.5**k for k in range(HALVINGS)):
             coef = start.coef.copy()
             coef[features] = proposal.coef if length == 1 else old + length * step
             self.damping = min(max(self.damping * (0.2 if length == 1 else 6), 1e-12), 1.0)  # as in the engine

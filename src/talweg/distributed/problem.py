@@ -12,6 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from talweg import penalties
 from talweg.distributed import blocks, is_dask
 from talweg.distributed.arrays import aligned, as_rows, check_dask_matrix, row_blocks
+from talweg.distributed.blocks import Shape
 from talweg.distributed.rounds import Parts, Scheduler, for_each
 from talweg.linear.problem import Problem, check_problem
 from talweg.linear.settings import Settings
@@ -21,13 +22,13 @@ _PENALTIES = penalties.L1, penalties.SquaredL2, penalties.ElasticNet
 
 @dataclass(frozen=True)
 class RemoteProblem(Problem):
-    """`design` has X's columns and no entries. While `targets` is None, the inherited vectors have an entry for each row,
-    as in memory. Otherwise they only stand in for those on the workers.
+    """`design` has X's columns and no entries. While `targets` is None, the inherited vectors have an entry for each
+    row, as in memory. Otherwise they only stand in for those on the workers.
     """
 
     scheduler: Scheduler
     blocks: Parts  # those that have rows
-    shapes: list[blocks.Shape]
+    shapes: list[Shape]
     targets: Parts | None = None
 
     @property
@@ -112,7 +113,8 @@ def _check_support(settings: Settings) -> None:
         )
     if type(settings.penalty) not in _PENALTIES:
         raise ValueError(
-            f"The {type(settings.penalty).__name__} penalty is not available on Dask arrays; l1, l2 and the elastic net are"
+            f"The {type(settings.penalty).__name__} penalty is not available on Dask arrays. "
+            "The l1 and l2 penalties and the elastic net are."
         )
 
 

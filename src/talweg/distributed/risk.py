@@ -12,9 +12,10 @@ from talweg._core.penalties.penalty import ModelPenalty
 from talweg.distributed import blocks, kernels, sums
 from talweg.distributed.problem import RemoteProblem
 from talweg.distributed.rounds import Parts, for_each
-from talweg.linear.units import Units, _power_of_two, convert_target
+from talweg.linear.units import DOMINANT, Units, _power_of_two, convert_target
 
 EPS, TINY = float(np.finfo(np.float64).eps), float(np.finfo(np.float64).tiny)
+_BRACKETS = np.array([0, 0.9, 1, 1.1, 4, 1000])
 
 
 @dataclass(frozen=True)
@@ -88,30 +89,35 @@ class Risk:
         terms = point.curvature * float(np.einsum("j,jk,jk", self.squares, point.coef, point.coef))
         return 32 * EPS * float(np.sqrt(abs(point.value) * (2 * abs(point.value) + terms + self._fixed_squares(point))))
 
-    def estimate_gap(self, point: Point, penalty: ModelPenalty, is_strict: bool = False) -> float:
+    def estimate_gap(self, point: Point, penalty: ModelPenalty, lenience: float = 1) -> float:
         """At no cost in rounds, as if the loss were quadratic."""
         gain = point.intercept_gain
         rest = max(point.value - gain, 0)
-        return self._gap(point, penalty, point.centred_gradient, lambda s: (1 - s) ** 2 * rest + gain, is_strict)
+        return self._gap(point, penalty, point.centred_gradient, lambda s: (1 - s) ** 2 * rest + gain, lenience)
 
-    def certificate(self, point: Point, penalty: ModelPenalty) -> Callable[[bool], float]:
-        """The duality gap on all of X, as a function of whether to make no allowance for rounding."""
+    def certificate(self, point: Point, penalty: ModelPenalty) -> Callable[[float], float]:
+        """The duality gap on all of X, as a function of the share of the allowance for rounding to take."""
         if self.loss.is_quadratic:
-            return lambda is_strict: self.estimate_gap(point, penalty, is_strict)
+            return lambda lenience: self.estimate_gap(point, penalty, lenience)
         step, tilt = point.intercept_step, 0.0
         if kernels.has_straight_parts(self.loss):
             step, tilt = np.zeros(1), float(point.slopes[0]) / max(point.slope_sizes, TINY)
-        gradient, gaps = self.sum(sums.certify, point.rows, step, tilt)
+        # The scale that makes the dual point feasible is known only after the round, but can be foreseen closely.
+        pressure = (
+            1 if penalty.is_smooth else penalty.largest_pressure(point.coef.ravel(), point.centred_gradient.ravel())
+        )
+        scales = np.unique(np.append((1 - max(1 - 1 / max(pressure, 1), 1e-12) * _BRACKETS).clip(0), 0))
+        gradient, gaps = self.sum(sums.certify, point.rows, step, tilt, scales)
 
         def of_rows(scale: float) -> float:
             """It is convex in the scale, so a chord bounds it from above."""
-            bound = float(np.interp(scale, sums.SCALES, gaps))
+            bound = float(np.interp(scale, scales, gaps))
             return max(bound, 0) if bound == bound else np.inf
 
-        return lambda is_strict: self._gap(point, penalty, gradient, of_rows, is_strict)
+        return lambda lenience: self._gap(point, penalty, gradient, of_rows, lenience)
 
     def _gap(
-        self, point: Point, penalty: ModelPenalty, gradient: Vector, of_rows: Callable[[float], float], is_strict: bool
+        self, point: Point, penalty: ModelPenalty, gradient: Vector, of_rows: Callable[[float], float], lenience: float
     ) -> float:
         coef, gradient, numbers = point.coef.ravel(), gradient.ravel(), None
         if penalty.is_smooth:
@@ -125,7 +131,7 @@ class Risk:
         totals = point.value, self.null_value, point.curvature, self._fixed_squares(point)
         risk = kernels.RemoteRisk(self.loss, self.settings.fit_intercept, *totals, of_rows)
         totals_of_columns, squares = (point.curvature * moment for moment in moments)
-        return risk.relative_gap(penalty, numbers, coef, gradient, totals_of_columns, squares, is_strict)
+        return risk.relative_gap(penalty, numbers, coef, gradient, totals_of_columns, squares, lenience)
 
     def _fixed_squares(self, point: Point) -> float:
         return point.curvature * (float(point.intercept @ point.intercept) + self.offset_squares)
@@ -161,7 +167,9 @@ class Risk:
 
     def _convert_columns(self, ridge: float) -> tuple[Vector, Vector]:
         settings, sides = self.settings, self.sum(blocks.extremes, self.targets, by=blocks.greatest)
-        ridges = ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
+        ridges = (
+            ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
+        )
         scales, zeros = _power_of_two(np.maximum(sides.max(axis=0), np.sqrt(ridges))), np.zeros(self.n_features)
 
         def moments(shifts: Vector) -> tuple[Vector, Vector]:
@@ -171,7 +179,7 @@ class Risk:
             return means, squares
 
         means, squares = moments(zeros)
-        shifts = np.where(means**2 > 0.99 * squares, means.clip(-sides[0] / scales, sides[1] / scales), 0)
+        shifts = np.where(means**2 > DOMINANT * squares, means.clip(-sides[0] / scales, sides[1] / scales), 0)
         shifted = moments(shifts) if shifts.any() else (means, squares)
         self.variances = np.maximum(shifted[1] - shifted[0] ** 2, 0)
         shifts = shifts if settings.fit_intercept else zeros

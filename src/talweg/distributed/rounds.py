@@ -80,8 +80,10 @@ def add(*terms: Any) -> Any:
 class Scheduler:
     def __init__(self, collection: Any, threads: int) -> None:
         self.get: Any = get_scheduler(collections=[collection])
-        self.is_cluster = hasattr(getattr(self.get, "__self__", None), "scheduler_info")
+        self.client: Any = getattr(self.get, "__self__", None)
+        self.is_cluster = hasattr(self.client, "scheduler_info")
         self.threads, self.sent = threads, 0
+        self.cluster_threads = len(self._slots())  # as the fit began, so that losing a worker changes no plan
 
     def keep(self, function: Callable[..., Any], *arguments: Any) -> Parts:
         """`for_each`, for many rounds. A cluster holds the values; a local scheduler streams them afresh each time."""
@@ -89,6 +91,17 @@ class Scheduler:
         if not self.is_cluster:
             return parts
         return Parts(dict(zip(parts.keys, self._run(parts, sync=False), strict=True)), parts.keys)
+
+    def spread(self, parts: Parts) -> Parts:
+        """Have a cluster hold these values evenly over its threads, for as long as their workers live."""
+        tasks, slots, futures = [parts.graph[key] for key in parts.keys], self._slots(), {}
+        inputs = Parts(parts.graph, [key for task in tasks for key in task.dependencies])
+        held = dict(zip(inputs.keys, self._run(inputs, sync=False), strict=True))
+        for k, task in enumerate(tasks):
+            own = Parts({key: held[key] for key in task.dependencies} | {task.key: task}, [task.key])
+            place = {"workers": slots[k % len(slots)], "allow_other_workers": True} if slots else {}
+            futures[task.key] = self._run(own, sync=False, **place)[0]
+        return Parts(futures, parts.keys)
 
     def collect(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """One round, which brings back each block's result."""
@@ -100,6 +113,11 @@ class Scheduler:
         while len(parts.keys) > 2:
             parts = merged(by, parts, FAN_IN)
         return by(*self._round(function, parts))
+
+    def _slots(self) -> list[str]:
+        """A worker for each thread of the cluster."""
+        threads = self.client.nthreads() if self.is_cluster else {}
+        return [worker for k in range(max(threads.values(), default=0)) for worker in threads if k < threads[worker]]
 
     def _plan(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Parts:
         self.sent += sum(sizeof(argument) for argument in arguments if not isinstance(argument, Parts))

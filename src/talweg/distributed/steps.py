@@ -8,6 +8,7 @@ from talweg._checks import Vector
 from talweg.distributed import kernels, sums
 from talweg.distributed.blocks import Features
 from talweg.distributed.risk import TINY, Point, Risk
+from talweg.distributed.strips import Strips, count_strips
 from talweg.distributed.subproblems import Aim, Columns, Gram, Penalty, Proposal
 
 ADMITTED_PRESSURE = 0.8  # taking a column that may be needed is cheaper than another round
@@ -81,18 +82,22 @@ class WorkingSet:
 
 
 class Truncated:
-    """Each product with the Hessian is a round. Once they have cost what the whole Gram matrix would, that takes over."""
+    """Each product with the Hessian is a round. Once they have cost what the Gram matrix would, that takes over."""
 
     def __init__(self, risk: Risk, memory: int) -> None:
         self.risk, self.gram, self.products_left = risk, Gram(risk), np.inf
+        self.memory, self.may_deal, self.last_ridge = memory, True, 0.0
+        self.strips: Strips | None = None
         if Gram.bytes_for(risk, risk.n_features) <= memory:
             size, length = risk.n_features * risk.width, risk.entries / risk.n_rows
             pairs = risk.entries * length * risk.width**2 / (2 if risk.is_sparse else 16)
             cost = (pairs + 20 * size**2 + size**3 / 100) / (2 * risk.entries * risk.width + ROUND_WORK)
             self.products_left = (1 if risk.loss.is_quadratic else 3) * cost - SURE_PRODUCTS
 
-    def propose(self, point: Point, penalty: Penalty, reduction: float) -> Proposal:
+    def propose(self, point: Point, penalty: Penalty, reduction: float, goal: float) -> Proposal:
         risk, (p, width) = self.risk, point.coef.shape
+        if proposal := self._by_strips(point, penalty, goal):
+            return proposal
         if self.products_left < 1:
             return self.gram.propose(point, penalty, np.arange(p, dtype=np.int32), Aim(0, 0))
         # The unknowns are the step of the coefficients, and then that of the intercepts for centred columns.
@@ -118,3 +123,15 @@ class Truncated:
         step = solution[:-width].reshape(p, width)
         is_sharp = is_reached and reduction <= 1e-3
         return Proposal(slice(None), point.coef + step, solution[-width:] - means @ step, is_sharp)
+
+    def _by_strips(self, point: Point, penalty: Penalty, goal: float) -> Proposal | None:
+        """One try for each alpha, until one falls short. They keep their own solution, so can use no other start."""
+        ridge, strips = float(penalty.ridges[0, 0]), self.strips
+        if not (self.may_deal and ridge > 0 and self.risk.loss.is_native) or ridge == self.last_ridge:
+            return None
+        if strips is None and not point.coef.any() and (penalty.ridges == ridge).all():
+            strips = Strips(self.risk, count) if (count := count_strips(self.risk, self.memory)) else None
+        proposal = strips.propose(point.intercept, ridge, goal) if strips else None
+        self.may_deal, self.last_ridge = bool(proposal and proposal.is_sharp), ridge
+        self.strips = strips if self.may_deal else None
+        return proposal and proposal._replace(is_sharp=False)

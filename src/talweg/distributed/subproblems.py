@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from talweg import penalties
 from talweg._checks import Vector
 from talweg._core.engine.engine import Engine
+from talweg._core.losses.loss import Loss
 from talweg._core.objectives.risk import Risk as LocalRisk
 from talweg._core.penalties.penalty import ModelPenalty
 from talweg._design import check_design
@@ -17,7 +18,8 @@ from talweg.distributed import blocks, kernels, sums
 from talweg.distributed.blocks import Features
 from talweg.distributed.risk import EPS, TINY, Point, Risk
 from talweg.linear.minimizing import Minimizer
-from talweg.linear.model import Model
+from talweg.linear.model import Model, Outcome
+from talweg.linear.settings import Settings
 from talweg.losses import Squared
 
 _ENGINE_STEPS = 100
@@ -62,6 +64,10 @@ class Proposal(NamedTuple):
     has_minimum: bool = True
 
 
+def solve(engine: Engine, loss: Loss, penalty: ModelPenalty, tol: float, settings: Settings) -> tuple[Model, Outcome]:
+    return Minimizer(engine, loss, replace(settings, tol=tol, max_iter=_ENGINE_STEPS)).solve(penalty)
+
+
 class Columns:
     """Holds the columns that it has been asked for, and solves the true problem on them."""
 
@@ -89,7 +95,7 @@ class Columns:
             self.engine = Engine(matrix, self.problem.risk(self.loss), trusts_scales=True)
         own = penalty.on(self.features)
         self.engine.propose(own, *Model.from_dense(point.coef[self.features].T, 0)[:2], must=True)
-        model, outcome = Minimizer(self.engine, self.loss, aim.relative, _ENGINE_STEPS).solve(own)
+        model, outcome = solve(self.engine, self.loss, own, aim.relative, risk.settings)
         coef, step = model.to_dense(len(self.features)).T, model.intercept - point.intercept
         return Proposal(self.features, coef, step, has_minimum=outcome.trouble != "no minimum")
 
@@ -156,9 +162,9 @@ class Gram:
         risk = LocalRisk(loss, X @ coef - np.sqrt(size) * residual, np.full(size, 1 / size), None, False, threads)
         engine = Engine(check_design(X, threads).matrix, risk, trusts_scales=True)
         engine.propose(penalty, *Model.from_dense(coef, 0)[:2], must=True)
-        objective = float(residual @ residual) / 2 + kernels.penalty_change(penalty, np.zeros(size), coef, 1)
+        objective = float(residual @ residual) / 2 + penalty.evaluate(coef)
         tol = min(max(error / max(objective, TINY), EPS), 1e-2)
-        return Minimizer(engine, loss, tol, _ENGINE_STEPS).solve(penalty)[0].to_dense(size)[0]
+        return solve(engine, loss, penalty, tol, self.risk.settings)[0].to_dense(size).ravel()
 
     def _factor(self, count: int, ridges: Vector | None) -> Vector:
         """A singular Hessian has its diagonal raised a little. That shortens the step, and moves no optimum."""

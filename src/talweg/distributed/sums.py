@@ -13,7 +13,6 @@ from talweg.distributed import kernels
 from talweg.distributed.blocks import Block, Features, Targets
 from talweg.losses import Logistic, Loss
 
-SCALES = 1 - np.array([1, 0.3, 3e-2, 1e-3, 1e-5, 1e-7, 0])  # of the dual point, at which the rows' gap is measured
 _PANEL_ENTRIES = 2**20
 
 
@@ -63,7 +62,7 @@ class Rows:
     def weigh(self, change: Vector) -> Vector:
         """Each row's Hessian times its change of scores."""
         if len(self.scores) == 1:
-            return self.curvature * change
+            return np.asarray(self.curvature * change)
         return np.asarray(self.weights * self.curvature * (change - (self.curvature * change).sum(axis=0)))
 
     def hessian_entry(self, k: int, m: int) -> Vector:
@@ -92,8 +91,16 @@ def multiply_hessian(block: Block, rows: Rows, direction: Coefficients) -> tuple
     return _transposed(block, change), change.sum(axis=1)
 
 
-def certify(block: Block, rows: Rows, step: Vector, tilt: float) -> tuple[Vector, Vector]:
-    """Xᵀu for the dual point u, and the rows' share of the gap at each of SCALES times u.
+def multiply_transposed(block: Block, vectors: Vector) -> Vector:
+    return kernels.transposed_product(block.matrix, vectors)
+
+
+def multiply_outer(block: Block, vectors: Vector) -> Vector:
+    return block.matrix @ kernels.transposed_product(block.matrix, vectors)
+
+
+def certify(block: Block, rows: Rows, step: Vector, tilt: float, scales: Vector) -> tuple[Vector, Vector]:
+    """Xᵀu for the dual point u, and the rows' share of the gap at each of these multiples of u.
 
     u must sum to zero if there is an intercept. It is the slope after the intercept's Newton `step`. Where the loss has
     straight parts that would leave the dual domain, so there the slopes of the prevailing sign shrink by `tilt`.
@@ -101,7 +108,7 @@ def certify(block: Block, rows: Rows, step: Vector, tilt: float) -> tuple[Vector
     dual = rows.slope + rows.weigh(step[:, None])
     dual = (dual - tilt * abs(dual)) / (1 + abs(tilt))
     loss, scores = rows.loss._compile(), rows.scores if len(step) == 1 else rows.curvature
-    gaps = [kernels.gap_of_rows(loss, rows.y, rows.weights, scores, dual, scale) for scale in SCALES]
+    gaps = [kernels.gap_of_rows(loss, rows.y, rows.weights, scores, dual, scale) for scale in scales]
     return _transposed(block, dual), np.array(gaps)
 
 
@@ -151,7 +158,7 @@ def _dense_gram(X: NDArray[np.floating], features: Features, roots: Vector) -> V
             panel = np.column_stack([np.ones(len(columns)), columns])
             panel *= roots[top : top + height, None]
             total += panel.T @ panel
-    return total[np.tri(size, dtype=bool)]
+    return np.asarray(total[np.tri(size, dtype=bool)])
 
 
 def _transposed(block: Block, vectors: Vector) -> Vector:

@@ -4,4 +4,12 @@ from talweg.io.lazy import read_libsvm_dask
 from talweg.io.reader import Layout, iter_libsvm, read_libsvm, read_libsvm_files, scan_libsvm
 from talweg.io.writer import write_libsvm
 
-__all__ = ["Layout", "iter_libsvm", "read_libsvm", "read_libsvm_dask", "read_libsvm_files", "scan_libsvm", "write_libsvm"]
+__all__ = [
+    "Layout",
+    "iter_libsvm",
+    "read_libsvm",
+    "read_libsvm_dask",
+    "read_libsvm_files",
+    "scan_libsvm",
+    "write_libsvm",
+]

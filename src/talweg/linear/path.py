@@ -9,8 +9,8 @@ from scipy import sparse
 
 from talweg._checks import Vector, check_flag
 from talweg._progress import Progress
-from talweg.linear.estimators import LinearClassifier, LinearRegressor
 from talweg.linear.dispatch import fit_alphas
+from talweg.linear.estimators import LinearClassifier, LinearRegressor
 from talweg.linear.fitting import Fractions, warn_of_trouble
 from talweg.linear.frames import Encoding
 from talweg.linear.inputs import PerFeature, check_alphas, prepare

@@ -73,7 +73,7 @@ class Rows:
 
     def intercept_hessian(self) -> Vector:
         if len(self.scores) == 1:
-            return self.curvature.sum(keepdims=True)
+            return np.asarray(self.curvature.sum(keepdims=True))
         edges = np.einsum("ki,mi->km", self.weights * self.curvature, self.curvature)
         np.fill_diagonal(edges, 0)
         return np.asarray(np.diag(edges.sum(axis=1)) - edges)

@@ -13,7 +13,6 @@ import argparse
 import runpy
 import subprocess
 import sys
-import timeit
 import warnings
 from contextlib import suppress
 from functools import partial
@@ -21,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import optimize
+from timing import Row, best_times
 
 import talweg
 from talweg import constraints, penalties
@@ -28,19 +28,9 @@ from talweg import constraints, penalties
 ACCURACY = 1e-10  # of the value at the start
 
 
-def best_times(*functions, seconds=1.0):
-    """They take turns, so that each meets the same disturbances."""
-    counts = [max(int(0.01 / timeit.timeit(function, number=1)), 1) for function in functions]
-    best, end = [np.inf] * len(functions), timeit.default_timer() + seconds
-    while timeit.default_timer() < end:
-        for k, (function, count) in enumerate(zip(functions, counts, strict=True)):
-            best[k] = min(best[k], timeit.timeit(function, number=count) / count)
-    return best
-
-
 def compare_functions():
     mgh = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "solvers" / "mgh.py"))
-    print(f"Of {len(mgh['FUNCTIONS'])} functions: solved, false successes, evaluations, those on the ones both solve")
+    yield f"Of {len(mgh['FUNCTIONS'])} functions: solved, false successes, evaluations, those on the ones both solve"
     tight = partial(optimize.minimize, tol=1e-15)
     for ours, theirs, needs_hessian in mgh["COUNTERPARTS"]:
         mine, peer = (
@@ -51,7 +41,7 @@ def compare_functions():
             scores[f"{theirs}, tol=1e-15"] = mgh["score"](tight, theirs, needs_hessian)
         for name, score in scores.items():
             shared = sum(score.calls[function] for function in set(mine.solved) & set(peer.solved))
-            print(f"{name:20}{len(score.solved):3}{len(score.false_successes):3}{score.calls.total():7}{shared:7}")
+            yield f"{name:20}{len(score.solved):3}{len(score.false_successes):3}{score.calls.total():7}{shared:7}"
 
 
 def rosenbrock(x):
@@ -95,33 +85,35 @@ def race(name, function, x0, method="lbfgs", counterpart="L-BFGS-B", **given):
     mine, peer = ours(1000, stop_at_goal), theirs(1000, stop_at_goal)
     assert max(mine.fun, peer.fun) <= goal
     our_time, their_time = best_times(partial(ours, mine.nit), partial(theirs, peer.nit))
-    print(
-        f"{method}, {name}, {len(x0)} variables: SciPy {1e3 * their_time:.2f} ms ({peer.nfev} evaluations), "
-        f"talweg {1e3 * our_time:.2f} ms ({mine.nfev}): {their_time / our_time:.1f}x"
-    )
+    note = f", with {peer.nfev} and {mine.nfev} evaluations"
+    return Row(f"{method}, {name}", f"{len(x0)} variables", our_time, "SciPy", their_time, note)
 
 
 def compare_lbfgs(size):
-    race("Rosenbrock", rosenbrock, np.tile([-1.2, 1.0], size // 2))
-    race("smoothing", smoothing(size), np.zeros(size))
+    yield race("Rosenbrock", rosenbrock, np.tile([-1.2, 1.0], size // 2))
+    yield race("smoothing", smoothing(size), np.zeros(size))
 
 
 def compare_others():
     for size in (10, 100_000):
         function, x0 = smoothing(size), np.zeros(size)
-        race("smoothing in bounds", function, x0, bounds=optimize.Bounds(-9, 9))
+        yield race("smoothing in bounds", function, x0, bounds=optimize.Bounds(-9, 9))
         origin = function(x0)[1]
-        race("smoothing", function, x0, "newton-cg", "Newton-CG", hessp=lambda _, v, f=function, g=origin: f(v)[1] - g)
+        yield race(
+            "smoothing", function, x0, "newton-cg", "Newton-CG", hessp=lambda _, v, f=function, g=origin: f(v)[1] - g
+        )
     for size in (10, 300):
-        race("smoothing", smoothing(size), np.zeros(size), "bfgs", "BFGS")
-        race("chained Rosenbrock", chained, np.full(size, 1.3), "trust-region", "trust-exact", hess=optimize.rosen_hess)
+        yield race("smoothing", smoothing(size), np.zeros(size), "bfgs", "BFGS")
+        yield race(
+            "chained Rosenbrock", chained, np.full(size, 1.3), "trust-region", "trust-exact", hess=optimize.rosen_hess
+        )
 
 
 def compare_startup():
     call = "import {} as library; library.minimize(lambda x: x @ x, [1.0, 2.0])"
     commands = [[sys.executable, "-c", call.format(name)] for name in ("talweg", "scipy.optimize")]
     ours, theirs = best_times(*(partial(subprocess.run, command, check=True) for command in commands), seconds=4)
-    print(f"import and a first minimize: SciPy {theirs:.3f} s, talweg {ours:.3f} s")
+    yield Row("import and a first minimize", "2 variables", ours, "SciPy", theirs)
 
 
 def sorting_simplex(x):
@@ -184,10 +176,7 @@ def compare_operators():
             # Not in turns: the threads of BLAS spin for a while after a peer has used them.
             our_time, *times = (best_times(partial(prox, x, 0.5), seconds=0.3)[0] for prox in (ours, *peers.values()))
             their_time, peer = min(zip(times, peers, strict=True))
-            print(
-                f"{name}, {size} variables: {peer} {1e6 * their_time:.2f} µs, talweg {1e6 * our_time:.2f} µs: "
-                f"{their_time / our_time:.1f}x"
-            )
+            yield Row(name, f"{size} variables", our_time, peer, their_time)
 
 
 def main():
@@ -203,7 +192,8 @@ def main():
     parser.add_argument("cases", nargs="*", default=list(cases))
     warnings.simplefilter("ignore")  # solvers are stopped short on purpose
     for name in parser.parse_args().cases:
-        cases[name]()
+        for row in cases[name]():
+            print(row, flush=True)
 
 
 if __name__ == "__main__":

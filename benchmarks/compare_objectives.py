@@ -8,11 +8,13 @@ talweg's time includes building the objective.
 
 import argparse
 import statistics
-import timeit
 import warnings
 
 import numpy as np
-from scipy import optimize, sparse, special
+from race.data import load
+from race.problems import target
+from scipy import optimize, special
+from timing import best_time
 
 import talweg
 
@@ -26,10 +28,6 @@ NETWORKS = [  # rows, columns, hidden layers, activation
 ]
 
 
-def best_time(function, repeats):
-    return min(timeit.repeat(function, number=1, repeat=repeats))
-
-
 def iterations_to(goal, objective, x0, limit):
     """How many iterations our L-BFGS needs to reach the goal, or None."""
 
@@ -38,19 +36,6 @@ def iterations_to(goal, objective, x0, limit):
 
     result = talweg.minimize(objective, x0, method="lbfgs", tol=0, max_iter=limit, callback=has_arrived)
     return result.nit if result.fun <= goal else None
-
-
-def load_text(path):
-    """Counts and labels, from an .npz file with a CSR matrix's arrays and y, as tf-idf rows of length 1."""
-    from sklearn.feature_extraction.text import TfidfTransformer
-
-    if path is None:
-        X, y, _ = talweg.datasets.make_sparse_regression(25_000, 75_000)
-        return X, np.where(y > np.median(y), 1.0, -1.0)
-    stored = np.load(path)
-    counts = sparse.csr_array((stored["data"].astype(float), stored["indices"], stored["indptr"]), stored["shape"])
-    counts.indices, counts.indptr = sparse.safely_cast_index_arrays(counts)
-    return TfidfTransformer().fit_transform(counts), np.where(stored["y"] > stored["y"].mean(), 1.0, -1.0)
 
 
 def compare_logistic(X, y, C, repeats):
@@ -124,14 +109,14 @@ def compare_networks(repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", default=["logistic", "network"])
-    parser.add_argument("--text", metavar="FILE", help="an .npz file of data, indices, indptr, shape and y")
+    parser.add_argument("--text", metavar="FILE", default="text", help="a LIBSVM or .npz file; see race/data.py")
     parser.add_argument("--repeats", type=int, default=3, help="timings of the logistic fit; seeds of each network")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # every solver is stopped short on purpose
     if "logistic" in arguments.cases:
-        X, y = load_text(arguments.text)
+        X, y = load(arguments.text)
         for C in (1, 10):
-            compare_logistic(X, y, C, arguments.repeats)
+            compare_logistic(X, target(y, "logistic"), C, arguments.repeats)
     if "network" in arguments.cases:
         compare_networks(arguments.repeats)
 

@@ -2,8 +2,7 @@
 
     python benchmarks/compare_streams.py sgd|saga|read [FILE.npz ...] [--penalty l2 l1 elasticnet] [--alpha 1e-4]
 
-A file holds a CSR matrix's arrays and y; if its name starts with "text", they are counts, and become tf-idf. Without
-files the data are generated.
+A file is LIBSVM text or an .npz file; see race/data.py. Without files the data are generated.
 
 sgd   Ten passes with default steps: the best time, and the median objective, over three seeds.
 saga  The time to a logistic objective within 1e-6 of its minimum, at the least number of passes that gets there.
@@ -13,12 +12,13 @@ read  The time to read 100 MB of rows.
 import argparse
 import bisect
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
+from race.data import load
+from race.problems import target
+from timing import Row, best_times, timed
 
 import talweg
 
@@ -31,27 +31,6 @@ LOSSES = {
 MOST_PASSES = 128
 
 
-def load(path):
-    from sklearn.feature_extraction.text import TfidfTransformer
-
-    if path is None:
-        return talweg.datasets.make_sparse_regression(25_000, 75_000)[:2]
-    stored = np.load(path)
-    X = sparse.csr_array((stored["data"].astype(float), stored["indices"], stored["indptr"]), stored["shape"])
-    X.indices, X.indptr = sparse.safely_cast_index_arrays(X)
-    return TfidfTransformer().fit_transform(X) if path.name.startswith("text") else X, stored["y"].astype(float)
-
-
-def signs(y):
-    return np.where(y > (y.mean() if len(np.unique(y)) == 2 else np.median(y)), 1.0, -1.0)
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
-
-
 def objective(X, y, loss, alpha, share, coef, intercept):
     w = np.ravel(coef)
     return LOSSES[loss](y, X @ w + intercept).mean() + alpha * (share * abs(w).sum() + (1 - share) / 2 * (w**2).sum())
@@ -61,13 +40,14 @@ def compare_sgd(X, y, penalty, alpha):
     from sklearn import linear_model
 
     for loss in LOSSES:
-        name, target = ("SGDRegressor", y / y.std()) if loss == "squared_error" else ("SGDClassifier", signs(y))
+        name, kind = ("SGDRegressor", "squared") if loss == "squared_error" else ("SGDClassifier", "logistic")
+        labels = target(y, kind)
         seconds, values = np.empty((2, 2, 3))
         for seed in range(3):
             for k, library in enumerate((talweg, linear_model)):
                 model = getattr(library, name)(loss, penalty=penalty, alpha=alpha, max_iter=10, tol=None)
-                seconds[k, seed], _ = timed(model.set_params(random_state=seed).fit, X, target)
-                values[k, seed] = objective(X, target, loss, alpha, L1_SHARES[penalty], model.coef_, model.intercept_)
+                seconds[k, seed], _ = timed(model.set_params(random_state=seed).fit, X, labels)
+                values[k, seed] = objective(X, labels, loss, alpha, L1_SHARES[penalty], model.coef_, model.intercept_)
         (ours, theirs), (our_value, their_value) = seconds.min(axis=1), np.median(values, axis=1)
         print(f"  {loss:14}{ours:.3f} s, {theirs:.3f} s: {theirs / ours:.1f}x. {our_value:.6f}, {their_value:.6f}")
 
@@ -75,7 +55,7 @@ def compare_sgd(X, y, penalty, alpha):
 def compare_saga(X, y, penalty, alpha):
     from sklearn.linear_model import LogisticRegression
 
-    y, share = signs(y), L1_SHARES[penalty]
+    y, share = target(y, "logistic"), L1_SHARES[penalty]
     exact = talweg.LinearClassifier(alpha=alpha, l1_ratio=share, tol=1e-8).fit(X, y)
     goal = (1 + 1e-6) * objective(X, y, "log_loss", alpha, share, exact.coef_, exact.intercept_)
 
@@ -108,36 +88,35 @@ def compare_saga(X, y, penalty, alpha):
     print(f"  {our_time:.3f} s, {their_time:.3f} s: {their_time / our_time:.1f}x. {our_passes}, {their_passes} passes")
 
 
-def compare_readers(X, y):
+def compare_readers(X, y, least_bytes=100e6):
     from sklearn.datasets import load_svmlight_file
 
     with tempfile.TemporaryDirectory() as folder:
         path, first = Path(folder) / "rows.svm", 0
         with open(path, "wb") as file:
-            while file.tell() < 100e6:
+            while file.tell() < least_bytes:
                 talweg.io.write_libsvm(file, X[first : first + 500], y[first : first + 500])
                 first = first + 500 if first + 500 < len(y) else 0
-        ours = min(timed(talweg.io.read_libsvm, path)[0] for _ in range(3))
-        theirs, (expected, _) = timed(load_svmlight_file, path)
-        is_same = (talweg.io.read_libsvm(path)[0] != expected).nnz == 0
-    print(f"  {ours:.3f} s, {theirs:.3f} s: {theirs / ours:.1f}x. The matrices {'agree' if is_same else 'DIFFER'}")
+        assert (talweg.io.read_libsvm(path)[0] != load_svmlight_file(path)[0]).nnz == 0
+        ours, theirs = best_times(lambda: talweg.io.read_libsvm(path), lambda: load_svmlight_file(path))
+        return Row("read_libsvm", f"{round(path.stat().st_size / 1e6, 2)} MB", ours, "scikit-learn", theirs)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("task", choices=["sgd", "saga", "read"])
-    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("files", nargs="*", default=["text"])
     parser.add_argument("--penalty", nargs="+", choices=list(L1_SHARES), default=["l2"])
     parser.add_argument("--alpha", type=float, default=1e-4)
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "saga stopped|The max_iter was reached")
-    print("Each pair of figures is talweg's, then scikit-learn's.")
-    for path in arguments.files or [None]:
+    print("Each bare pair of figures is talweg's, then scikit-learn's.")
+    for path in arguments.files:
         X, y = load(path)
         for penalty in [""] if arguments.task == "read" else arguments.penalty:
-            print(path.stem if path else "generated", penalty)
+            print(Path(path).stem, penalty)
             if arguments.task == "read":
-                compare_readers(X, y)
+                print(compare_readers(X, y))
             else:
                 (compare_sgd if arguments.task == "sgd" else compare_saga)(X, y, penalty, arguments.alpha)
 

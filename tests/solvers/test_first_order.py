@@ -134,6 +134,11 @@ def test_restarts_pay_on_a_strongly_convex_problem():
     assert restarted.nit < plain.nit / 2
 
 
+def test_overshooting_a_low_point_is_not_a_stall():
+    q = Quadratic(2, 1e3, seed=15)
+    assert_allclose(q.minimize(method="accelerated").x, q.solution, atol=1e-5)
+
+
 def test_lipschitz_step_comes_from_a_built_in_objective():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(40, 5)), rng.normal(size=40)

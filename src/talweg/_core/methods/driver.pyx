@@ -137,7 +137,7 @@ cdef class Driver:
     cdef object observer
     cdef double tol, xtol, gtol, ftol, min_step, max_seconds, start_time
     cdef double first_residual, first_extent, extent, widest, least_value, least_residual, best_residual, move
-    cdef int64_t max_iter, last_progress, idle_steps, blind_steps
+    cdef int64_t max_iter, last_progress, idle_steps, blind_steps, descents
     cdef readonly int64_t nit
     cdef readonly double optimality
 
@@ -212,6 +212,10 @@ cdef class Driver:
             self.least_value = self.point.value
         if has_fallen or self.method.residual < 0.999 * self.least_residual:
             self.last_progress, self.least_residual = self.nit, min(self.least_residual, self.method.residual)
+        cdef double before = self.method.trial.value
+        self.descents = self.descents + 1 if self.point.value < before - noise(before) else 0
+        if self.descents >= 10:  # as after momentum has carried x through a point that was low by luck
+            self.last_progress = self.nit
         self.idle_steps = self.idle_steps + 1 if self.move <= 1e-14 * self.extent and not has_fallen else 0
         self.blind_steps = self.blind_steps + 1 if self.method.residual < self.problem.objective.gradient_error else 0
 
@@ -236,13 +240,12 @@ cdef class Driver:
     cdef double doubt(self) noexcept nogil:
         """On the floor of a narrow valley the steps measure only its walls, but the slope is large for the value.
 
-        So it is on the way to a minimum of zero, but there the tangent soon reaches zero. A tiny x is not trusted as
-        the scale, since only its stiffest entry may have moved.
+        So it is on the way to a minimum of zero, but there the tangent soon reaches zero.
         """
         cdef double residual = self.method.residual, value = fabs(self.point.value)
         if residual == 0:
             return 0
-        cdef double steepness = 1e-4 * residual * max(self.extent, 1.0) / value if value else INFINITY
+        cdef double steepness = 1e-4 * residual * self.extent / value if value else INFINITY
         return min(steepness, self.relative(value / residual)) if self.gauge.is_vanishing() else steepness
 
     cdef int judge(self) except -1 nogil:
@@ -254,12 +257,14 @@ cdef class Driver:
         if fall <= self.tol:
             error = min(error, self.relative(2 * self.method.distance()))
         self.optimality = max(fall, error)
-        if not self.method.is_at_saddle:
-            if self.optimality <= self.tol:
+        cdef bint is_done = self.optimality <= self.tol
+        if not is_done and max(fall, doubt) <= self.tol and residual <= 1e-10 * self.gauge.lowest(1):
+            is_done = self.passes_probe(self.tol)  # as when a quadratic is solved exactly
+        if is_done and not self.method.is_at_saddle:
+            # Of a tiny x, only the stiffest entry may have moved yet.
+            if self.extent >= 0.1 or self.gauge.is_vanishing() or not self.falls_along_an_axis():
                 return CONVERGED
-            if max(fall, doubt) <= self.tol and residual <= 1e-10 * self.gauge.lowest(1):
-                if self.passes_probe(self.tol):  # as when a quadratic is solved exactly
-                    return CONVERGED
+            self.optimality = 1
         if self.extent > 1e60 * max(self.first_extent, 1.0) or self.point.value < -1e250:
             return UNBOUNDED if self.point.value <= self.least_value else BLEW_UP
         if self.gauge.lowest(2) < 1e-60 * self.first_residual and self.move > 1e-4 * self.extent:

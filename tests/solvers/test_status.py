@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 from solvers.problems import CURVATURE_METHODS, SMOOTH_METHODS, Quadratic, logistic, quietly
 
-from talweg import minimize, objectives
+from talweg import constraints, minimize, objectives
 from talweg.solvers import Accelerated, ConvergenceWarning
 
 every_method = pytest.mark.parametrize("method", SMOOTH_METHODS)
@@ -110,6 +110,16 @@ def test_one_column_in_huge_units(method, scale, shift):
     unaided = quietly(minimize, objective.value_and_gradient, np.zeros(6), True, method=method, max_iter=300)
     assert unaided.success or method not in CURVATURE_METHODS
     assert not unaided.success or unaided.fun == pytest.approx(least, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["proximal", "accelerated"])
+def test_a_column_in_huge_units_does_not_fake_success_in_a_set(method):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 20))
+    y, X[:, 0] = X @ rng.normal(size=20), 1e7 * X[:, 0]
+    options = {"method": method, "constraint": constraints.L2Ball(50), "max_iter": 300}
+    result = quietly(minimize, objectives.LeastSquares(X, y), np.zeros(20), **options)
+    assert not result.success or result.fun < 1e-6
 
 
 @every_method

@@ -321,6 +321,8 @@ cdef class Driver:
         cdef int64_t i, steepest
         cdef double slope, ceiling = INFINITY, gain = 1e-4 * fabs(self.point.value)
         cdef const double* gradient = self.point.gradient.data
+        if not self.method.has_gradient:
+            self.problem.evaluate(self.point)
         for _ in range(4):
             slope, steepest = 0, 0
             for i in range(self.problem.size):

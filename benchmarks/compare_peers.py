@@ -22,7 +22,7 @@ CASES += ["one-hot:poisson-enet", "tall:lasso-path", "tall:logistic-l1", "wide:l
 
 
 def main():
-    parser = make_parser(__doc__, "race.json", cap=60.0)
+    parser = make_parser(__doc__, "race.json", cap=20.0)
     parser.epilog = f"Generated sets: {', '.join(GENERATED)}."
     parser.add_argument("cases", nargs="*", default=CASES)
     parser.add_argument("--layout", choices=["rows", "columns"], default="rows", help="CSR or C; CSC or Fortran")

@@ -99,11 +99,11 @@ def draw(verdicts, series, path):
     ratios = [verdicts[name].ratio for name in names]
     figure = Figure(figsize=(8, 1.3 + 0.28 * len(names)), layout="constrained")
     ax = figure.add_subplot(xscale="log", xlabel="The fastest peer's time over talweg's, to the same accuracy")
-    colours = ["#8fb8de" if ratio >= 1 else "#e8998d" for ratio in ratios]
-    handles = [ax.barh(names, [ratio - 1 for ratio in ratios], 0.7, left=1, color=colours, label="Ratio")]
-    for (label, others), style in zip(series.items(), ("ko", "k|"), strict=False):
+    label = "By rows" if "By columns" in series else "Tuned"
+    handles = [ax.barh(names, [ratio - 1 for ratio in ratios], 0.7, left=1, color="#8fb8de", label=label)]
+    for label, others in series.items():
         marks = [others[name].ratio if name in others else math.nan for name in names]
-        handles += ax.plot(marks, names, style, label=label, markersize=4 if style == "ko" else 9)
+        handles += ax.plot(marks, names, "k." if label == "By columns" else "k|", label=label, markersize=9)
         ratios += [mark for mark in marks if mark > 0]
     ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500]
     ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])

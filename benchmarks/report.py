@@ -50,7 +50,7 @@ def ratio_cell(verdict):
     """Bold where we lose."""
     if verdict is None:
         return ""
-    return f"**{verdict.format_ratio()}**" if verdict.ratio < 1 else verdict.format_ratio()
+    return f"**{verdict.format_ratio()}**" if verdict.ratio < 1 and not verdict.is_bound else verdict.format_ratio()
 
 
 def cells(verdict):

@@ -41,7 +41,11 @@ class Setting(NamedTuple):
 
     def origin(self) -> Vector:
         """The allowed coefficients nearest to zero."""
-        return np.zeros(self.size).clip(self.lower, self.upper) if self.is_limited else np.zeros(self.size)
+        return self.confine(np.zeros(self.size))
+
+    def confine(self, coef: Vector) -> Vector:
+        coef = coef if self.lower is None else np.maximum(coef, self.lower)
+        return coef if self.upper is None else np.minimum(coef, self.upper)
 
     def at(self, alpha: float, l1_ratio: float) -> "Setting":
         return Setting(self.size, self.width, alpha * l1_ratio, alpha * (1 - l1_ratio), *self[4:])
@@ -292,7 +296,7 @@ def _group_indices(groups: Any) -> NDArray[np.int32]:
     """For each feature, the number of its group."""
     if isinstance(groups, Mapping):  # by the names of a data frame's columns, which a linear model puts in order
         groups = list(groups.values())
-    if not np.iterable(groups) or not len(groups):
+    if not bool(np.iterable(groups)) or not len(groups):
         raise ValueError(f"groups must be a label for each feature or lists of indices, not {groups!r}")
     if not np.ndim(next(iter(groups))):
         return np.unique(np.asarray(groups), return_inverse=True)[1].astype(np.int32)

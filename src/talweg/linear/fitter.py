@@ -101,9 +101,7 @@ class Fitter:
         start = start._replace(coef=self.units.to_engine(start.coef, start.columns // start.width))
         start, coef = self.layout.to_part(start), np.zeros(self.setting.size)
         coef[start.columns] = start.coef
-        if self.setting.is_limited:
-            coef = coef.clip(self.setting.lower, self.setting.upper)
-        self.engine.propose(penalty, *Model.from_dense(coef, 0)[:2])
+        self.engine.propose(penalty, *Model.from_dense(self.setting.confine(coef), 0)[:2])
 
     def _centred(self, model: Model, alpha: float) -> Model:
         """Adding the same to every class changes no probability, so what the penalty leaves open is centred."""

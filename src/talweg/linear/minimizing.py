@@ -29,6 +29,8 @@ class Minimizer:
         return Model(*self.engine.solution()), outcome
 
     def minimize(self, penalty: ModelPenalty) -> Outcome:
+        status: str
+        trouble: str | None
         has_dual = self.loss.is_native and (penalty.has_dual or not self.loss.is_smooth)
         if self.loss.is_smooth:
             gap, steps, status = self.engine.solve(penalty, self.goal, self.tolerance, self.max_steps)

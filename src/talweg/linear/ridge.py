@@ -60,11 +60,11 @@ class RidgeSolvers:
         problem, setting = self.problem, self.setting
         if setting.is_limited or self.minimizer.is_small or problem.width > 1 or not self.loss.is_native:
             return False
-        ease = None
+        ease: Vector | None = None
         if setting.units is not None or setting.factors is not None:
             with np.errstate(all="ignore"):
-                ease = 1 / (1.0 if setting.units is None else setting.units) ** 2
-                ease = ease / (1.0 if setting.factors is None else setting.factors)
+                ease = np.ones(setting.size) if setting.units is None else setting.units**-2.0
+                ease /= 1.0 if setting.factors is None else setting.factors
             if not 1e-100 < np.min(ease) <= np.max(ease) < 1e100:
                 return False
         if self.loss.is_smooth and not self._beats_newton(alpha, ease):

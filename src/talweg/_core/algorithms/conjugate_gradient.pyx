@@ -86,6 +86,7 @@ cdef void advance(void* job, Slice* slice) noexcept nogil:
     cdef int64_t first = slice.first, size = slice.last - first
     cdef double length = (<ConjugateGradient>job).length
     cdef double* residual = (<ConjugateGradient>job).residual.data + first
-    kernels.add(size, length, (<ConjugateGradient>job).direction.data + first, (<ConjugateGradient>job).solution + first)
+    cdef double* solution = (<ConjugateGradient>job).solution + first
+    kernels.add(size, length, (<ConjugateGradient>job).direction.data + first, solution)
     kernels.add(size, -length, (<ConjugateGradient>job).product.data + first, residual)
     slice.sums[0] += kernels.weighted_square(size, (<ConjugateGradient>job).scales.data + first, residual)

@@ -133,7 +133,8 @@ cdef class CoordinateFinder(StepFinder):
         self.gram_work = self.column_hessian.gram_work(self.gram, self.descent.active)
         cdef double saving = sweeps * self.saving()
         # Each step and each extension then reads all of X, where packing reads it once.
-        cdef double detour = (whole - held) * (3 if is_dense else 1) + 3 * (<Selection>self.gram.columns).source.n_columns()
+        cdef double detour = (whole - held) * (3 if is_dense else 1)
+        detour += 3 * (<Selection>self.gram.columns).source.n_columns()
         if self.gram_work + detour > whole / 2 + 3 * held + (min(saving, self.gram_work) if is_dense else 2 * saving):
             return False
         if not (0.5 * count * count <= memory_limit((<Selection>self.gram.columns).source) and self.fill_gram(1e18)):

@@ -1,4 +1,4 @@
-"""On a path, start from the line through the last two solutions. For the lasso it is exact until the support changes."""
+"""On a path, start from the line through the last two solutions. For the lasso it is exact while signs hold."""
 
 cimport cython
 from libc.math cimport INFINITY

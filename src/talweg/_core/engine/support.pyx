@@ -18,7 +18,8 @@ from talweg._core.runtime.native cimport blas_work, poll
 cdef class SupportSolver:
     def __init__(self, Descent descent, Gram gram):
         self.model, self.descent, self.gram, self.cholesky = descent.model, descent, gram, Cholesky()
-        self.free, self.coef, self.residual, self.step, self.line = Indices(), Doubles(), Doubles(), Doubles(), Doubles()
+        self.free, self.coef, self.residual = Indices(), Doubles(), Doubles()
+        self.step, self.line = Doubles(), Doubles()
 
     cdef double prepare(self) except -1 nogil:
         """Find the active columns that are not at a kink. Return the work of solving for them."""

@@ -58,8 +58,8 @@ cdef class TruncatedFinder(StepFinder):
 
     def __init__(self, Model model):
         self.model, self.hessian, self.solver = model, CentredHessian(model), ConjugateGradient(model.risk.threads)
-        self.iterations_left = (1 if model.risk.loss.is_quadratic else 4) * factoring_cost(model.matrix, model.risk.width)
-        self.iterations_left -= SURE_ITERATIONS
+        factorings = 1 if model.risk.loss.is_quadratic else 4
+        self.iterations_left = factorings * factoring_cost(model.matrix, model.risk.width) - SURE_ITERATIONS
 
     cdef int find(self, double reduction) except -1 nogil:
         cdef int64_t j, size = self.model.size

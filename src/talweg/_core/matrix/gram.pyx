@@ -232,11 +232,10 @@ cdef class Gram:
         split.parts = min(split.parts, 1 + <int64_t>(split.work / (4 * entries)))  # each must earn its table
         self.block.reset(split.parts * size)
         columns.mark(width, self.members.data)
-        cdef RowSums job = RowSums(
-            &columns.source.lines, weights,
-            Triangle(columns.marks.data, self.table_starts.data, old, width, self.block.data, self.block.data + entries),
-            size,
+        cdef Triangle first_part = Triangle(
+            columns.marks.data, self.table_starts.data, old, width, self.block.data, self.block.data + entries
         )
+        cdef RowSums job = RowSums(&columns.source.lines, weights, first_part, size)
         run(clear_tables, &job, Split(split.parts, NULL, 0, split.parts))
         run(multiply_rows, &job, split)
         columns.unmark(width, self.members.data)

@@ -25,7 +25,8 @@ cdef class GroupLasso(BlockPenalty):
 
     def __init__(self, groups, radii, double l1, double l2, units=None):
         """`groups` has an index into `radii` for each coefficient."""
-        self.groups, self.radii, self.l1, self.l2, self.arrays, self.units = groups, radii, l1, l2, units, first_of(units)
+        self.groups, self.radii, self.l1, self.l2 = groups, radii, l1, l2
+        self.arrays, self.units = units, first_of(units)
         self.blocks, self.first, self.second = len(radii), np.zeros(len(radii)), np.zeros(len(radii))
         self.strength, self.is_strongly_convex = l1 + l2 + radii.max(), l2 > 0
         self.has_dual, self.is_bounded = self.strength > 0, self.strength == 0

@@ -204,7 +204,7 @@ cdef class FoldedConcave(ElasticNet):
         # The best of each stretch's own minimiser. Like `value`, it is for `minimize`, which passes no arrays.
         cdef double start = self.knee * self.l1, end = self.gamma * self.l1, width = self.gamma - self.knee
         cdef double[3] candidates
-        cdef double v, best
+        cdef double v, best, saving
         cdef int64_t j, c
         for j in range(size):
             v = fabs(x[j])
@@ -212,7 +212,8 @@ cdef class FoldedConcave(ElasticNet):
             candidates[1] = clip((v * width - step * end) / (width - step), start, end) if step < width else end
             best = candidates[0]
             for c in range(1, 3):
-                if (candidates[c] - v) ** 2 - (best - v) ** 2 < 2 * step * (self.height(best) - self.height(candidates[c])):
+                saving = 2 * step * (self.height(best) - self.height(candidates[c]))
+                if (candidates[c] - v) ** 2 - (best - v) ** 2 < saving:
                     best = candidates[c]
             x[j] = copysign(best, x[j]) if v == v else v
         return 0

@@ -207,7 +207,7 @@ class MCP(CompiledPenalty):
             raise ValueError(f"gamma must be above {self._knee + 1} for {type(self).__name__}, not {self.gamma!r}")
 
     def _in_model(self, setting: Setting) -> compiled.ModelPenalty:
-        return separable.FoldedConcave(self.gamma, self._knee, setting.size, *_elastic_net(setting, self.strength))
+        return separable.FoldedConcave(self.gamma, self._knee, *_elastic_net(setting, self.strength))
 
 
 @dataclass(frozen=True)

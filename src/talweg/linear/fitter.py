@@ -35,6 +35,8 @@ class Fitter:
         self.minimizer = Minimizer(self.engine, self.loss, self.settings)
         if self.setting.is_limited and len(columns := np.flatnonzero(origin := self.setting.origin())):
             self.engine.propose(self._penalty(1), columns.astype(np.int32), origin[columns], must=True)
+            if not self.engine.risk.value < 1e100 * (1 + self.engine.risk.null_value):
+                raise ValueError("The loss overflows even at the smallest coefficients that lower and upper allow")
 
     def largest_alpha(self) -> float:
         """The least that zeroes every penalised coefficient. No l2 penalty does: there, ten times X's variance."""
@@ -79,14 +81,14 @@ class Fitter:
         ridge = RidgeSolvers(self.problem, self.setting, self.minimizer, alphas, is_warm=start is not None)
         if start is not None:
             self._start_from(start, self._penalty(alphas[0]))
+            self.minimizer.is_cold = False
 
         def fit_one(alpha: float) -> tuple[Model, Outcome]:
             model, outcome = ridge.solve(alpha)
             if model is None or outcome is None:
-                penalty = self._penalty(alpha)
                 if model is not None:
-                    self.engine.propose(penalty, model.columns, model.coef)
-                return self.minimizer.solve(penalty)
+                    self.engine.propose(self._penalty(alpha), model.columns, model.coef)
+                return self.minimizer.solve(alpha, self._penalty)
             return model, outcome
 
         results = in_batches(self.minimizer, alphas.tolist(), self._penalty, fit_one)
@@ -121,4 +123,4 @@ class Fitter:
         free, origin = penalty.free_columns(self.setting.size), self.setting.origin()
         lower = np.where(free, -np.inf if self.setting.lower is None else self.setting.lower, origin)
         upper = np.where(free, np.inf if self.setting.upper is None else self.setting.upper, origin)
-        self.minimizer.minimize(ElasticNet(0, 0, lower=lower, upper=upper))
+        self.minimizer.minimize(ElasticNet(0, 0, lower=lower, upper=upper), self.settings.max_iter)

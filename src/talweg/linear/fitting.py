@@ -15,6 +15,7 @@ from talweg.linear.problem import Problem
 from talweg.linear.settings import Settings
 from talweg.linear.units import convert_columns, convert_target
 from talweg.losses import Logistic
+from talweg.penalties import MCP
 
 T = TypeVar("T")
 
@@ -73,11 +74,14 @@ def warn_of_trouble(fits: Sequence[Fit], settings: Settings) -> None:
         return
     alpha, _, worst = max(troubled, key=lambda fit: fit.outcome.gap)
     short = f"The fit stopped with a relative gap of {worst.gap:.2g} at alpha={alpha:.3g}, for tol={settings.tol:g}"
+    cure = "Penalise every coefficient, with alpha > 0."
+    if isinstance(settings.penalty, MCP) and alpha > 0:
+        cure = "This penalty levels off, so raise alpha, or add a ridge part with l1_ratio < 1."
     message = {
         "out of steps": f"{short}, after max_iter={settings.max_iter} Newton steps. Raise max_iter, tol or alpha.",
         "stalled": f"{short}: rounding allows no further progress. Raise tol or alpha.",
         "no minimum": "No finite optimum exists: some of the rows are separable, so the loss keeps falling as the "
-        "coefficients grow, and their size is arbitrary. Penalise every coefficient, with alpha > 0.",
+        "coefficients grow, and their size is arbitrary. " + cure,
     }[str(worst.trouble)]
     if len(fits) > 1:
         message += f" This affects {len(troubled)} of the {len(fits)} fits."

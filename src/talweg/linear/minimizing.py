@@ -12,6 +12,7 @@ from talweg.linear.settings import Settings
 
 ROUNDING = 16 * float(np.finfo(np.float64).eps)  # of a relative gap
 SMALL = 20_000  # entries, up to which a problem is finished to machine precision
+TRIAL_STEPS = 12
 BATCH_REACH = 2.5  # the first alpha of a batch over its last, beyond which its columns are hard to foresee
 
 
@@ -20,26 +21,51 @@ class Minimizer:
         tol, classifies = settings.tol, settings.loss.classifies
         self.engine, self.loss, self.max_steps = engine, loss, settings.max_iter
         self.tolerance = max(tol - ROUNDING, 4 * ROUNDING)
+        self.is_cold, self.has_dual_point = True, False
         self.is_small = engine.entries <= SMALL
         self.goal = ROUNDING if self.is_small else max(tol - ROUNDING, ROUNDING)
         self.softness = self.widest = (None if classifies else engine.risk.null_value) or 1.0  # a typical residual
 
-    def solve(self, penalty: ModelPenalty) -> tuple[Model, Outcome]:
-        outcome = self.minimize(penalty)
-        return Model(*self.engine.solution()), outcome
+    def solve(self, alpha: float, penalty_at: Callable[[float], ModelPenalty]) -> tuple[Model, Outcome]:
+        penalty, steps = penalty_at(alpha), 0
+        if self.is_cold and self.loss.has_straight_parts and penalty.has_dual and self.max_steps > 4 * TRIAL_STEPS:
+            steps = self._approach(alpha, penalty_at)
+        self.is_cold, outcome = False, self.minimize(penalty, self.max_steps - steps)
+        return Model(*self.engine.solution()), outcome._replace(steps=outcome.steps + steps)
 
-    def minimize(self, penalty: ModelPenalty) -> Outcome:
+    def _approach(self, alpha: float, penalty_at: Callable[[float], ModelPenalty]) -> int:
+        """Under a slight penalty, Newton's method finds the rows that bend one at a time. So raise alpha until the
+        problem is easy, and come down a decade at a time. Return the steps taken."""
+        if not self.loss.is_smooth:
+            self.engine.smooth(self.widest, centres=False)
+        steps = decade = 0
+
+        def solves(budget: int) -> bool:
+            nonlocal steps
+            budget = min(budget, (self.max_steps - steps) // 2)
+            _, taken, status = self.engine.solve(penalty_at(alpha * 10.0**decade), 0.01, 0.01, budget)
+            steps += taken
+            return status != "out of steps"
+
+        while not solves(TRIAL_STEPS) and decade < 24:
+            decade += 3
+        while decade > 0:
+            decade -= 1
+            solves(4 * TRIAL_STEPS)
+        return steps
+
+    def minimize(self, penalty: ModelPenalty, max_steps: int) -> Outcome:
         status: str
         trouble: str | None
         has_dual = self.loss.is_native and (penalty.has_dual or not self.loss.is_smooth)
         if self.loss.is_smooth:
-            gap, steps, status = self.engine.solve(penalty, self.goal, self.tolerance, self.max_steps)
+            gap, steps, status = self.engine.solve(penalty, self.goal, self.tolerance, max_steps)
             # Where the allowance for rounding could matter but is not needed, claim nothing from it.
             if has_dual and gap < 1e-7 and (strict := self.engine.gap(lenience=0)) <= self.tolerance:
                 gap = max(gap, strict)
         else:
-            gap, steps, status = self._minimize_smoothed(penalty)
-        if status == "no minimum" or (status == "out of steps" and (gap > self.tolerance or not has_dual)):
+            gap, steps, status = self._minimize_smoothed(penalty, max_steps)
+        if status == "no minimum" or (status == "out of steps" and gap > self.tolerance * (1 if has_dual else 1e-3)):
             trouble = status
         else:
             trouble = None if gap <= self.tolerance else "stalled"
@@ -57,17 +83,18 @@ class Minimizer:
             return None
         return Model(*self.engine.solution()), Outcome(result[0] + ROUNDING, "duality gap", max(result[1], 1), None)
 
-    def _minimize_smoothed(self, penalty: ModelPenalty) -> tuple[float, int, str]:
+    def _minimize_smoothed(self, penalty: ModelPenalty, max_steps: int) -> tuple[float, int, str]:
         """The augmented Lagrangian method. Each smoothed optimum is a dual point for the true loss, and centres the
         next smoothing. A sharper one gains more in a round, but is harder for Newton's method."""
         widest = self.widest
         softness, gap, best, steps, idle = min(100 * self.softness, widest), 1.0, np.inf, 0, 0
         owed = 2 * self.is_small  # rounds after the goal is met, since the gap is the square of the error
         while True:
-            self.engine.smooth(softness)
+            self.engine.smooth(softness, centres=self.has_dual_point)
+            self.has_dual_point = True
             goal = max(0.1 * min(gap, 0.1), 0.3 * self.goal) if penalty.has_dual else ROUNDING
             tolerance = max(goal, 1e-12 * self.is_small)  # above the goal, it asks for exact coefficients too
-            _, taken, _ = self.engine.solve(penalty, goal, tolerance, min(self.max_steps - steps, 50))
+            _, taken, _ = self.engine.solve(penalty, goal, tolerance, min(max_steps - steps, 50))
             self.engine.sharpen()
             # A sharp smoothing magnifies rounding, which is no excuse under the true loss.
             steps, before, gap = steps + max(taken, 1), gap, self.engine.gap(lenience=softness / widest)
@@ -76,7 +103,7 @@ class Minimizer:
             if (gap <= self.goal and owed < 0) or (idle > 2 and gap <= self.tolerance) or (idle > 30 and gap < 1e-9):
                 self.softness = softness
                 return gap, steps, "converged"
-            if steps >= self.max_steps:
+            if steps >= max_steps:
                 return gap, steps, "out of steps"
             if gap < 1e-4 and self.engine.gap(lenience=1) < gap / 4:
                 softness = min(5 * softness, widest)

@@ -98,7 +98,7 @@ cdef class CoordinateFinder(StepFinder):
             return 0
         if self.model.has_dual() and not (
             self.model.is_lagging or self.model.moves_free_only or self.model.risk.loss.has_straight_parts
-            or self.model.risk.width > 1
+            or self.model.risk.width > 1 or self.model.braking
         ):
             drift = self.model.curvature_drift()
         self.waste += min(10 * drift, 1.0) * self.step_work()
@@ -112,11 +112,13 @@ cdef class CoordinateFinder(StepFinder):
     cdef int equip(self, double sweeps) except -1 nogil:
         """Measure the active columns, and choose between them and their Gram matrix. Return whether it is that."""
         cdef int64_t a
-        self.uses_gram = self.gram.columns.is_deferred and self.try_rows(sweeps)
+        self.uses_gram = self.gram.columns.is_deferred and not self.model.braking and self.try_rows(sweeps)
         if self.uses_gram:
             return True
         self.gram.columns.pack()
         self.column_hessian.prepare(self.descent.active)
+        if self.model.braking:
+            self.column_hessian.set_brakes(self.descent.active)
         self.column_work = 0
         for a in range(self.descent.active.size):
             self.column_work += self.column_hessian.work(self.descent.active.data[a])

@@ -12,7 +12,7 @@ cdef class Descent:
     cdef void* hessian
     cdef Indices active, columns  # their places in the model, and their numbers in X
     cdef Offsets starts  # the running total of their work
-    cdef Doubles origin, variances
+    cdef Doubles origin, variances, brakes
     cdef Doubles iterate, other, private_states
     cdef int64_t state_size
     cdef int64_t first  # of the columns in this round
@@ -20,7 +20,7 @@ cdef class Descent:
     cdef Doubles moves  # of each column in the last sweep, as `sweep` sums them
     cdef Indices laggards
     cdef int64_t repeats, sweeps
-    cdef double value, work
+    cdef double value, work, caution
 
     cdef int begin(self) except -1 nogil
     cdef int use(self, Hessian hessian) except -1 nogil

@@ -18,24 +18,30 @@ from talweg._core.runtime.native cimport Slice, Split, kernels, poll, run
 # A thread's least share of a round, for each entry of the state that it must copy and merge, and in all.
 cdef double MERGE_WORK = 30
 cdef double LEAST_SHARE = 30000
+# Columns that share rows tend to pull the same way, and the first would take all. So on them each step is shortened.
+cdef double CAUTION = 1.25
 
 
 cdef class Descent:
     def __init__(self, Model model):
         self.model, self.anderson, self.active, self.columns = model, Anderson(), Indices(), Indices()
-        self.origin, self.variances, self.moves, self.laggards = Doubles(), Doubles(), Doubles(), Indices()
+        self.origin, self.variances, self.brakes = Doubles(), Doubles(), Doubles()
+        self.moves, self.laggards = Doubles(), Indices()
         self.iterate, self.other, self.private_states, self.starts = Doubles(), Doubles(), Doubles(), Offsets()
 
     cdef int begin(self) except -1 nogil:
         """Start from a step of zero, once `active` and its moments are set. Then call `use`."""
         cdef int64_t a
         self.variances.reset(self.active.size)
+        self.brakes.reset(self.active.size)
         self.columns.reset(self.active.size)
         self.origin.reset(self.active.size)
         for a in range(self.active.size):
             self.columns.data[a] = self.model.column(self.active.data[a])
             self.origin.data[a] = self.model.coef.data[self.active.data[a]]
             self.variances.data[a] = self.model.variance(self.active.data[a])
+            self.brakes.data[a] = self.model.brakes.data[self.active.data[a]] if self.model.braking else 0
+            self.variances.data[a] = self.variances.data[a] + self.brakes.data[a]
         self.value = 0
         return self.iterate.zeros(self.active.size)
 
@@ -49,6 +55,7 @@ cdef class Descent:
         self.work = self.starts.data[size]
         self.parts, self.sweeps, self.repeats = self.model.risk.threads, 0, 0
         self.moves.reset(size)
+        self.caution = CAUTION if self.state_size > self.model.risk.n and self.work > 3 * LEAST_SHARE else 1
         self.other.assign(size, self.iterate.data)
         self.iterate.zeros(size + self.state_size)
         for a in range(size):
@@ -133,7 +140,7 @@ cdef class Descent:
     cdef double update(self, int64_t a, double* state) noexcept nogil:
         cdef double old = self.coef(a)
         cdef double new = (<ElasticNet>self.model.penalty).minimizer(
-            self.columns.data[a], old, self.gradient(a, state), self.variances.data[a]
+            self.columns.data[a], old, self.gradient(a, state), self.variances.data[a] * self.caution
         )
         if new != old:
             self.move(a, new, self.iterate.data, state)
@@ -195,7 +202,8 @@ cdef class Descent:
     cdef double gradient(self, int64_t a, const double* state) noexcept nogil:
         cdef int64_t k = self.active.data[a]
         cdef double centring = self.model.sums.data[k] * (state[0] / self.model.total_curvature)
-        return self.model.gradient.data[k] + ((<Hessian>self.hessian).product(k, state + 1) - centring)
+        cdef double change = (<Hessian>self.hessian).product(k, state + 1) - centring
+        return self.model.gradient.data[k] + (change + self.brakes.data[a] * self.iterate.data[a])
 
     cdef void move(self, int64_t a, double coef, double* steps, double* state) noexcept nogil:
         cdef int64_t k = self.active.data[a]
@@ -216,7 +224,7 @@ cdef class Descent:
         cdef int64_t a
         value -= state[0] / self.model.total_curvature * state[0] / 2
         for a in range(self.active.size):
-            value += self.model.gradient.data[self.active.data[a]] * iterate[a]
+            value += (self.model.gradient.data[self.active.data[a]] + self.brakes.data[a] * iterate[a] / 2) * iterate[a]
         return value + self.model.penalty.total_change(
             Part(self.active.size, self.columns.data), self.origin.data, iterate, 1
         )

@@ -161,10 +161,10 @@ cdef class DualAscent:
         cdef int64_t a, i, kept = 0, last = count - 1
         self.shuffle(count)
         for a in range(count):
-            prefetch(starts + order[min(a + 8, last)])
-            prefetch(self.rows + order[min(a + 8, last)])
+            prefetch(starts + order[min(a + 12, last)])
+            prefetch(self.rows + order[min(a + 12, last)])
             i, row = order[a], self.rows + order[a]
-            score = lines.dot_fetching(&self.by_rows.lines, i, order[min(a + 2, last)], coef) + self.intercept
+            score = lines.dot_fetching(&self.by_rows.lines, i, order[min(a + 4, last)], coef) + self.intercept
             if self.risk.has_offset:
                 score += self.risk.offset[i]
             self.work += 1 + starts[i + 1] - starts[i]

@@ -74,7 +74,6 @@ cdef class Engine:
                 model.step.data[k] = self.target.data[model.column(k)] - model.coef.data[k]
             for k in range(columns.shape[0]):
                 self.target.data[columns[k]] = 0
-            penalty.linearise(model.members(), model.coef.data)
             self.current.jump(must)
         self.working_set.is_current = False
 
@@ -150,10 +149,10 @@ cdef class Engine:
             self.current.model.lenience = 1
         return gap
 
-    def smooth(self, double softness):
-        """Let `solve` see a loss with kinks as smoothed around the current dual point."""
+    def smooth(self, double softness, bint centres):
+        """Let `solve` see a loss with kinks as smoothed, around the current dual point if it `centres`."""
         with nogil:
-            self.risk.smooth(softness)
+            self.risk.smooth(softness, centres)
             self.current.model.differentiate()
         self.working_set.is_current = False
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from talweg._core.engine.model cimport Model
 from talweg._core.matrix.columns cimport Columns
 from talweg._core.matrix.gram cimport Gram
-from talweg._core.runtime.buffers cimport Buffer, Indices, Offsets
+from talweg._core.runtime.buffers cimport Buffer, Doubles, Indices, Offsets
 
 cdef enum:
     UPDATE_WORK = 40  # apart from the entries
@@ -23,10 +23,12 @@ cdef class Hessian:
 cdef class ColumnHessian(Hessian):
     cdef Columns columns
     cdef Buffer is_measured
+    cdef Doubles sizes
     cdef Indices unmeasured
     cdef Offsets unmeasured_starts
 
     cdef int prepare(self, Indices active) except -1 nogil
+    cdef int set_brakes(self, Indices active) except -1 nogil
     cdef void measure(self, int64_t k) noexcept nogil
     cdef double gram_work(self, Gram gram, Indices active) except -1 nogil
     cdef int fill(self, Gram gram, Indices active, int64_t limit) except -1 nogil

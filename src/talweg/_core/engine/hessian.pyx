@@ -4,6 +4,7 @@ Each form keeps a state that is linear in d, so states can be added and extrapol
 """
 
 cimport cython
+from libc.math cimport fabs
 
 from talweg._core.runtime.native cimport Slice, kernels, run, share
 
@@ -30,7 +31,7 @@ cdef class ColumnHessian(Hessian):
 
     def __init__(self, Model model, Columns columns):
         self.model, self.columns, self.unmeasured, self.unmeasured_starts = model, columns, Indices(), Offsets()
-        self.is_measured = Buffer()
+        self.is_measured, self.sizes = Buffer(), Doubles()
 
     cdef int prepare(self, Indices active) except -1 nogil:
         """Bring the model's moments up to date for the active columns, which may be put in a better order."""
@@ -50,6 +51,20 @@ cdef class ColumnHessian(Hessian):
             measure_columns, <void*>self,
             share(self.unmeasured.size, work, self.columns.threads, self.unmeasured_starts.data),
         )
+
+    cdef int set_brakes(self, Indices active) except -1 nogil:
+        cdef int64_t a, i, k
+        cdef double total
+        self.sizes.reset(self.model.risk.slope.size)
+        for i in range(self.sizes.size):
+            self.sizes.data[i] = self.model.braking * fabs(self.model.risk.slope.data[i])
+        self.model.brakes.reset(self.model.size)
+        for a in range(active.size):
+            k = active.data[a]
+            self.columns.moments(
+                self.columns.line(k), self.sizes.data + self.columns.first_row(k), &total, self.model.brakes.data + k
+            )
+        return 0
 
     cdef void measure(self, int64_t k) noexcept nogil:
         self.columns.moments(k, self.model.curvature, self.model.sums.data + k, self.model.squares.data + k)

@@ -24,6 +24,11 @@ cdef class Model:
     cdef Doubles held_curvature
     cdef bint is_lagging  # the last step gained too little to go on with such a copy
 
+    # Far out on the straight side of a loss there is slope but no curvature. After a step that went too far, each
+    # coefficient gets a brake: the curvature that it would have if each row's were `braking` times its slope.
+    cdef double braking
+    cdef Doubles brakes
+
     # An entry for each of the matrix's `size` columns. The first three may go on with outsiders: columns of X that
     # the matrix lacks, whose coefficients are zero.
     cdef int64_t size

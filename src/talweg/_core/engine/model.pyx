@@ -21,7 +21,7 @@ cdef class Model:
         self.risk, self.matrix, self.trusts_scales = risk, matrix, trusts_scales
         self.columns, self.coef, self.step, self.gradient = Indices(), Doubles(), Doubles(), Doubles()
         self.sums, self.squares, self.forgiven, self.scratch = Doubles(), Doubles(), Doubles(), Doubles()
-        self.held_curvature, self.lenience = Doubles(), 1
+        self.held_curvature, self.brakes, self.lenience = Doubles(), Doubles(), 1
         self.follow_curvature()
         self.fit_to_matrix()
 
@@ -79,7 +79,8 @@ cdef class Model:
     cdef double relative(self, double amount) except? -1 nogil:
         """As a share of the objective or, if the fit is perfect, of what rounding leaves of the null model's."""
         cdef double floor = DBL_EPSILON if self.risk.loss.is_smooth else sqrt(DBL_EPSILON)
-        return amount / max(fabs(self.objective()), floor * fabs(self.risk.null_value), DBL_MIN)
+        floor = max(floor * fabs(self.risk.null_value), self.risk.least_value)
+        return amount / max(fabs(self.objective()), floor, DBL_MIN)
 
     cdef void estimate_noise(self) noexcept nogil:
         """The rounding error in the gradient of a column of unit length. It comes from the slope and the scores."""

@@ -17,6 +17,7 @@ cdef class Newton:
     cdef StepFinder finder
     cdef Condenser condenser
     cdef Doubles trial
+    cdef double length  # of the last step
     cdef double gap, tolerance
     cdef int64_t steps, least_steps, max_steps
 

@@ -90,10 +90,9 @@ cdef class Newton:
         cdef bint is_sharp, has_moved, may_escape = self.model.penalty.is_bounded or self.model.moves_free_only
         self.gap = 1
         while self.steps < self.max_steps:
-            self.model.penalty.linearise(self.model.members(), self.model.coef.data)
             self.model.estimate_noise()
             reduction = self.forcing(sqrt(self.gap), 0, 0.3) if self.gap > max(goal, tolerance, 1e-6) else SHARP
-            is_sharp = self.finder.find(reduction) and reduction <= SHARP
+            is_sharp = self.finder.find(reduction) and reduction <= SHARP and not self.model.braking
             if self.finder.has_given_up:
                 return GAVE_UP
             decrement = max(-self.promise(), 0.0)
@@ -128,8 +127,17 @@ cdef class Newton:
         return slope - self.risk.intercept_gain + self.model.penalty_change(1)
 
     cdef int take_step(self) except -1 nogil:
+        """Return whether there was progress, or there is hope of it with the brakes on."""
+        cdef double promise = self.promise(), before = self.model.braking
         self.steps += 1
-        return self.search_line(min(self.promise(), 0.0), 60)
+        cdef bint has_moved = self.search_line(min(promise, 0.0), 60)
+        if self.risk.loss.is_quadratic or self.risk.loss.has_straight_parts or self.condenser is None:
+            return has_moved
+        if self.length < 0.1 and not self.model.relative(-promise) < 1e-9:
+            self.model.braking = min(max(8 * before, 0.1), 100.0)
+        elif self.length == 1 or not has_moved:
+            self.model.braking = before / 4 if before > 1e-3 and has_moved else 0
+        return has_moved or self.model.braking > before
 
     cdef int search_line(self, double promise, int halvings) except -1 nogil:
         """Halve the model's step until it keeps part of its promise, and take it. Return whether that happened."""
@@ -137,10 +145,12 @@ cdef class Newton:
         cdef int _
         if self.model.is_condensed:
             return self.condenser.take_step(False)
+        self.length = 0
         self.begin_step()
         for _ in range(halvings + 1):
             self.risk.move(length)
             if self.risk.value - old_value + self.model.penalty_change(length) <= 1e-3 * length * promise + rounding:
+                self.length = length
                 return self.end_step(length)
             length /= 2
             poll()

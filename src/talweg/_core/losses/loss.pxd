@@ -8,7 +8,7 @@ cdef class Loss:
     cdef LossShape shape
     cdef readonly bint is_native  # if not, `expand` needs the GIL and may raise, and there are no `formulas`
     cdef readonly bint is_quadratic, is_smooth
-    cdef bint has_straight_parts  # where `shape.damping` stands in for the curvature
+    cdef readonly bint has_straight_parts  # where `shape.damping` stands in for the curvature
     cdef readonly double max_slope, max_curvature
     cdef double softness  # its own, since smoothing changes the shape's
     cdef double work  # for one row

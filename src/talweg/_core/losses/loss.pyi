@@ -9,6 +9,7 @@ class Loss:
     is_native: bool
     is_quadratic: bool
     is_smooth: bool
+    has_straight_parts: bool
     max_slope: float
     max_curvature: float
     def total(self, y: _Vector, z: _Vector, weights: _Vector) -> float: ...

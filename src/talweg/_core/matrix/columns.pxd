@@ -10,6 +10,8 @@ cdef class Columns(Matrix):
     cdef Indices positions, rank
     cdef Offsets starts, cursors
 
+    cdef int64_t line(self, int64_t k) noexcept nogil
+    cdef int64_t first_row(self, int64_t k) noexcept nogil
     cdef int pack(self) except -1 nogil
     cdef int clear(self) except -1 nogil
     cdef int take(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil

@@ -62,6 +62,14 @@ cdef class Columns(Matrix):
         self.lines.position_type = DENSE if like.lines.position_type == DENSE else INT32
         self.clear()
 
+    cdef int64_t line(self, int64_t k) noexcept nogil:
+        """The one that holds column k."""
+        return k
+
+    cdef int64_t first_row(self, int64_t k) noexcept nogil:
+        """Where that line begins in the column."""
+        return 0
+
     cdef int pack(self) except -1 nogil:
         return 0
 

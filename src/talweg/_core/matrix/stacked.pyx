@@ -56,6 +56,12 @@ cdef class StackedColumns(Columns):
     cdef int64_t n_columns(self) noexcept nogil:
         return self.line_of.size
 
+    cdef int64_t line(self, int64_t k) noexcept nogil:
+        return self.line_of.data[k]
+
+    cdef int64_t first_row(self, int64_t k) noexcept nogil:
+        return self.class_of.data[k] * self.lines.length
+
     cdef int take(self, Matrix source, int64_t count, const int32_t* chosen) except -1 nogil:
         cdef int64_t c, j
         self.fresh.size = 0

@@ -22,6 +22,7 @@ cdef class Risk:
     # The expansion there. Slope and curvature are of each row's weighted loss.
     cdef Doubles slope, curvature, intercept_step
     cdef double intercept_gain
+    cdef double least_value  # below which even the null model's is lost in the rounding of its intercept
     cdef readonly double value, null_value, total_curvature
 
     cdef Doubles shift  # of the scores, in a smoothed loss
@@ -41,7 +42,7 @@ cdef class Risk:
     cdef int retreat(self) except -1 nogil
     cdef double escape(self) noexcept nogil
 
-    cdef int smooth(self, double softness) except -1 nogil
+    cdef int smooth(self, double softness, bint centres) except -1 nogil
     cdef int sharpen(self) except -1 nogil
 
     cdef int couple(self, double* change) except -1 nogil

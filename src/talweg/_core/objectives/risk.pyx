@@ -45,6 +45,7 @@ cdef class Risk:
         else:
             self.expand()
         self.null_value = self.value
+        self.least_value = 1e-22 * self.fixed_squares() if self.loss.is_smooth else 0
         return 0
 
     cdef int expand(self) except -1 nogil:
@@ -155,11 +156,11 @@ cdef class Risk:
                 )
         return farthest
 
-    cdef int smooth(self, double softness) except -1 nogil:
-        """Round off the loss's kinks, around the current dual point: the augmented Lagrangian."""
+    cdef int smooth(self, double softness, bint centres) except -1 nogil:
+        """Round off the loss's kinks. Centred on the current dual point, that is the augmented Lagrangian."""
         cdef int64_t i
-        self.shift.reset(self.n)
-        for i in range(self.n):
+        self.shift.reset(self.n * centres)
+        for i in range(self.shift.size):
             self.shift.data[i] = softness * (self.slope.data[i] / (self.weights[i] + DBL_MIN))
         self.loss.shape.softness = softness
         return self.expand()

@@ -32,7 +32,6 @@ cdef class ModelPenalty(Penalty):
     cdef int screen(self, int64_t count, const double* gradient, double least, Indices found) except -1 nogil
     cdef bint is_free(self, int64_t j) noexcept nogil
     cdef void confine(self, Part part, double* coef) noexcept nogil
-    cdef void linearise(self, Part part, const double* coef) noexcept nogil
 
 
 cdef class BlockPenalty(ModelPenalty):

@@ -78,9 +78,6 @@ cdef class ModelPenalty(Penalty):
     cdef void confine(self, Part part, double* coef) noexcept nogil:
         """Put coefficients that rounding left beside a limit onto it."""
 
-    cdef void linearise(self, Part part, const double* coef) noexcept nogil:
-        """Stand for the convex penalty that touches this one from above at these coefficients."""
-
     def free_columns(self, int64_t size):
         return np.fromiter((self.is_free(j) for j in range(size)), bool, size)
 

@@ -22,6 +22,11 @@ cdef inline double change(Term term, double coef, double step) noexcept nogil:
     return term.l1 * growth + term.l2 * step * (coef + step / 2)
 
 
+cdef inline double minimizer_under(Term term, double coef, double gradient, double curvature) noexcept nogil:
+    cdef double pull = curvature * coef - gradient, excess = fabs(pull) - term.l1
+    return clip(copysign(excess, pull) / (curvature + term.l2) if excess > 0 else 0, term.lower, term.upper)
+
+
 cdef inline bint is_held(Term term, double coef, double force) noexcept nogil:
     """Whether a limit stops the coefficient from moving against this gradient."""
     return coef <= term.lower if force > 0 else coef >= term.upper
@@ -56,9 +61,7 @@ cdef class ElasticNet(ModelPenalty):
 
     cdef double minimizer(self, int64_t j, double coef, double gradient, double curvature) noexcept nogil:
         """The coefficient that minimises the penalty plus a quadratic with this gradient and curvature at `coef`."""
-        cdef Term term = self.term(j)
-        cdef double pull = curvature * coef - gradient, excess = fabs(pull) - term.l1
-        return clip(copysign(excess, pull) / (curvature + term.l2) if excess > 0 else 0, term.lower, term.upper)
+        return minimizer_under(self.term(j), coef, gradient, curvature)
 
     cdef Piece piece(self, int64_t j, double coef) noexcept nogil:
         cdef Term term = self.term(j)
@@ -165,43 +168,78 @@ cdef class ElasticNet(ModelPenalty):
         return term.l1 == 0 and term.l2 == 0
 
 
+cdef struct Fold:
+    double start, end, bend  # the sizes between which the slope falls, and how fast
+
+
+cdef inline double within(double size, double growth, double low, double high) noexcept nogil:
+    """The part of a change that lies between two sizes, exact if all of it does."""
+    if low <= size <= high:
+        return clip(growth, low - size, high - size)
+    return clip(size + growth, low, high) - clip(size, low, high)
+
+
 cdef class FoldedConcave(ElasticNet):
     """The l1 part's slope λ holds up to |v| = knee λ, and falls in a line to 0 at gamma λ: MCP at knee 0, SCAD at 1.
 
-    The engine sees a weighted lasso, linearised afresh for each step (Zou and Li 2008).
+    A coordinate moves under the tangent at its current value, which lies above the penalty (Zou and Li 2008).
     """
 
     cdef double gamma, knee
-    cdef double[::1] reliefs  # the share of each slope that is gone
 
-    def __init__(self, double gamma, double knee, int64_t size, *elastic_net):
+    def __init__(self, double gamma, double knee, *elastic_net):
         ElasticNet.__init__(self, *elastic_net)
-        self.gamma, self.knee, self.reliefs = gamma, knee, np.zeros(size)
-        self.is_uniform, self.has_dual, self.is_bounded = False, False, self.l2 == 0
+        self.gamma, self.knee = gamma, knee
+        self.has_dual, self.is_bounded = False, self.l2 == 0
 
-    cdef Term varying_term(self, int64_t j) noexcept nogil:
-        cdef Term term = ElasticNet.varying_term(self, j)
-        term.l1 *= 1 - self.reliefs[j]
-        return term
+    cdef Fold fold(self, int64_t j) noexcept nogil:
+        cdef double unit = self.units[j] if self.units else 1
+        cdef double size = self.l1 * (self.l1_factors[j] if self.l1_factors else 1) / unit
+        return Fold(self.knee * size, self.gamma * size, unit * unit / (self.gamma - self.knee))
 
-    cdef void linearise(self, Part part, const double* coef) noexcept nogil:
-        cdef int64_t j, k
-        cdef double size
+    cdef double minimizer(self, int64_t j, double coef, double gradient, double curvature) noexcept nogil:
+        cdef Term term = self.term(j)
+        cdef Fold fold = self.fold(j)
+        term.l1 = 0 if fabs(coef) >= fold.end else term.l1 - fold.bend * max(fabs(coef) - fold.start, 0.0)
+        return minimizer_under(term, coef, gradient, curvature)
+
+    cdef Piece piece(self, int64_t j, double coef) noexcept nogil:
+        cdef Piece piece = ElasticNet.piece(self, j, coef)
+        cdef Fold fold = self.fold(j)
+        cdef double size = fabs(coef), near = 0, far = fold.start
+        if piece.low == piece.high or fold.end == 0:
+            return piece
+        if size >= fold.end:
+            near, far, piece.slope = fold.end, INFINITY, piece.curvature * coef
+        elif size >= fold.start:
+            near, far = fold.start, fold.end
+            piece.slope -= copysign(fold.bend * (size - fold.start), coef)
+            piece.curvature -= fold.bend
+        piece.low, piece.high = max(piece.low, near if coef > 0 else -far), min(piece.high, far if coef > 0 else -near)
+        return piece
+
+    cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil:
+        cdef int64_t k
+        cdef double old, move, growth, bent, total = 0
+        cdef Term term
+        cdef Fold fold
         for k in range(part.size):
-            j = column_of(part, k)
-            if self.slope(j) > 0:
-                size = fabs(coef[k]) * (self.units[j] if self.units else 1) / self.slope(j)
-                self.reliefs[j] = clip((size - self.knee) / (self.gamma - self.knee), 0, 1)
-
-    cdef double value(self, int64_t size, const double* x) except? -1 nogil:
-        cdef int64_t j
-        cdef double total = 0
-        for j in range(size):
-            total += self.height(fabs(x[j]))
+            old, move = coef[k] if coef else 0, length * step[k]
+            if move == 0:
+                continue
+            term, fold = self.term(column_of(part, k)), self.fold(column_of(part, k))
+            total += term.l2 * move * (old + move / 2)
+            growth, old = change(Term(1, 0, 0, 0), old, move), fabs(old)
+            total += term.l1 * within(old, growth, 0, fold.start)
+            bent = within(old, growth, fold.start, fold.end)
+            total += fold.bend * bent * (fold.end - clip(old, fold.start, fold.end) - bent / 2)
         return total
 
+    cdef double value(self, int64_t size, const double* x) except? -1 nogil:
+        return self.total_change(Part(size, NULL), NULL, x, 1)
+
     cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
-        # The best of each stretch's own minimiser. Like `value`, it is for `minimize`, which passes no arrays.
+        # The best of each stretch's own minimiser. It is for `minimize`, which passes no arrays.
         cdef double start = self.knee * self.l1, end = self.gamma * self.l1, width = self.gamma - self.knee
         cdef double[3] candidates
         cdef double v, best, saving
@@ -217,9 +255,6 @@ cdef class FoldedConcave(ElasticNet):
                     best = candidates[c]
             x[j] = copysign(best, x[j]) if v == v else v
         return 0
-
-    cdef double slope(self, int64_t j) noexcept nogil:
-        return self.l1 * (self.l1_factors[j] if self.l1_factors else 1)
 
     cdef double height(self, double size) noexcept nogil:
         size = min(size, self.gamma * self.l1)

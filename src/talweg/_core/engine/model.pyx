@@ -8,7 +8,7 @@ cimport cython
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, fabs, isnan, sqrt
 
-from talweg._core.runtime.native cimport kernels
+from talweg._core.runtime.native cimport kernels, poll
 
 
 class BadlyScaled(ArithmeticError):
@@ -114,6 +114,8 @@ cdef class Model:
         self.scratch.reset(self.coef.size)
         self.penalty.violations(self.with_outsiders(), self.coef.data, self.gradient.data, self.scratch.data)
         for k in range(self.coef.size):
+            if k % 65536 == 65535:
+                poll()
             violation = self.scratch.data[k]
             allowance = self.noise * sqrt(self.squares.data[k]) if k < self.size else 0
             if self.penalty.has_free_columns and fabs(violation) > allowance and self.penalty.is_free(self.column(k)):

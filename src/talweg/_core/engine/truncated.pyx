@@ -8,7 +8,7 @@ from talweg._core.engine.model cimport Model, memory_limit
 from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.buffers cimport Doubles
-from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, run, share
+from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, poll, run, share
 
 # Where the penalty outweighs the data, many eigenvalues equal its curvature. The full diagonal would scatter them.
 cdef double DIAGONAL_SHARE = 0.3
@@ -81,6 +81,8 @@ cdef class TruncatedFinder(StepFinder):
             (<CentredHessian>self.hessian).penalty_curvature.data[j] = piece.curvature
             self.solver.residual.data[j] = -self.model.gradient.data[j] - piece.slope
             self.solver.scales.data[j] = 1 / diagonal if diagonal > 1e-300 else 0
+            if j % 65536 == 0:
+                poll()
         cdef bint reached = self.solver.solve(self.hessian, self.model.step.data, reduction, <int64_t>limit)
         self.iterations_left -= self.solver.iterations
         return reached

@@ -148,13 +148,15 @@ cdef class Columns(Matrix):
 
     cdef int make_room(self, Matrix source, Transposition* to) except -1 nogil:
         """Grow to hold the lines that `starts` describes, and say where their entries go."""
+        cdef int64_t old_values = self.values.size, old_positions = self.positions.size
         self.lines.starts, self.lines.count = self.starts.data, self.starts.size - 1
         cdef int64_t room = min(4 * self.entries(), source.entries())  # moving would copy, and touch fresh pages
         self.values.resize(self.entries() * value_size(&self.lines), room * value_size(&self.lines))
         self.positions.resize(0 if self.is_dense() else self.entries(), 0 if self.is_dense() else room)
         self.lines.values, self.lines.positions = self.values.memory, self.positions.data
         to.values, to.positions = self.values.memory, self.positions.data
-        return 0
+        self.values.touch(old_values, self.threads)
+        return self.positions.touch(old_positions, self.threads)
 
 
 def relaid(Matrix X, const int32_t[::1] kept, bint by_rows):

@@ -10,6 +10,7 @@ cdef class Buffer:
     cdef int reset(self, int64_t size) except -1 nogil
     cdef int zeros(self, int64_t size) except -1 nogil
     cdef int pad(self, int64_t size) except -1 nogil
+    cdef int touch(self, int64_t first, int threads) except -1 nogil
     cdef int assign(self, int64_t size, const void* source) except -1 nogil
     cdef void swap(self, Buffer other) noexcept nogil
     cdef void moved(self) noexcept nogil

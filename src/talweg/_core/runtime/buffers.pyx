@@ -3,7 +3,16 @@
 cimport cython
 from libc.string cimport memcpy, memset
 
-from talweg._core.runtime.native cimport allocate, release
+from talweg._core.runtime.native cimport Slice, allocate, poll, release, run, share
+
+cdef int64_t PAGE = 4096
+cdef int64_t STRETCH = 1 << 23  # bytes written between looks for Ctrl-C, since fresh pages can be slow to come
+
+
+cdef void touch_pages(void* memory, Slice* slice) noexcept nogil:
+    cdef int64_t page
+    for page in range(slice.first, slice.last):
+        (<char*>memory)[page * PAGE] = 0
 
 
 cdef class Buffer:
@@ -41,10 +50,19 @@ cdef class Buffer:
 
     cdef int pad(self, int64_t size) except -1 nogil:
         """Keep the contents, and make new items zero."""
-        cdef int64_t kept = min(self.size, size)
+        cdef int64_t done = min(self.size, size) * self.item_size, end = size * self.item_size
         self.resize(size)
-        memset(self.memory + kept * self.item_size, 0, (size - kept) * self.item_size)
+        while end - done > STRETCH:
+            memset(self.memory + done, 0, STRETCH)
+            done += STRETCH
+            poll()
+        memset(self.memory + done, 0, end - done)
         return 0
+
+    cdef int touch(self, int64_t first, int threads) except -1 nogil:
+        """Map the pages of the unset items from `first` on, for a loop that will write all over them at once."""
+        cdef int64_t pages = (self.size - first) * self.item_size // PAGE
+        return run(touch_pages, self.memory + first * self.item_size, share(pages, 2000.0 * pages, threads))
 
     cdef int assign(self, int64_t size, const void* source) except -1 nogil:
         self.reset(size)

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from talweg._core.runtime.native import worker
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+LONG_JOB = 250_000  # entries for each thread, beside which stopping and starting a thread costs little
 
 
 def count_threads(n_threads: Any) -> int:
@@ -90,6 +93,30 @@ class _SerialBlas:
             if not self._users:
                 for library, threads in self._settings:
                     _set_threads(library, threads)
+
+    def for_job(self, entries: int, threads: int) -> AbstractContextManager[None]:
+        """For a long job on several threads, BLAS's idle threads are stopped too."""
+        return self._without_pools() if threads > 1 and entries > LONG_JOB * threads else self
+
+    @contextmanager
+    def _without_pools(self) -> Iterator[None]:
+        try:
+            with self:
+                _stop_pools()
+                yield
+        finally:
+            _stop_pools()  # restoring the count started them
+
+
+def _stop_pools() -> None:
+    """OpenBLAS's threads spin for 0.1 s after a call, which can double the time of a fit that follows it.
+
+    This is the function that OpenBLAS itself calls before a fork, and its next call starts them again. It is safe
+    only while nobody can be using them.
+    """
+    for library in _blas_libraries() if threading.active_count() == 1 else []:
+        if getattr(library, "threading_layer", None) == "pthreads" and hasattr(library.dynlib, "blas_thread_shutdown_"):
+            library.dynlib.blas_thread_shutdown_()
 
 
 serial_blas = _SerialBlas()

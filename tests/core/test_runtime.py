@@ -148,3 +148,19 @@ def test_ctrl_c_stops_a_fit(l1_ratio, n_threads):
     assert time.monotonic() - start < 2
     X, y = text("logistic")
     assert_certified(estimator("logistic", n_threads=n_threads).fit(X, y), X, y)
+
+
+AFTER_A_LONG_FIT = """
+import numpy as np, talweg
+from threadpoolctl import threadpool_info
+X = np.random.default_rng(0).normal(size=(3000, 400))
+expected, pools = np.einsum("ij,ik->jk", X[:, :50], X), threadpool_info()
+for _ in range(3):
+    assert np.allclose(X[:, :50].T @ X, expected)
+    talweg.LinearRegressor(n_threads=2).fit(X, X[:, 0])
+assert [pool for pool in threadpool_info() if pool in pools] == pools
+"""
+
+
+def test_blas_works_after_a_fit_has_stopped_its_threads(run_python):
+    run_python("-c", AFTER_A_LONG_FIT, OPENBLAS_NUM_THREADS="2")

@@ -121,3 +121,15 @@ def test_iteration_limit_warns_with_the_gap(loss, alpha, l1_ratio):
     assert model.gap_ > model.tol
     assert f"gap of {model.gap_:.2g}" in str(warning.message)
     assert warning.filename == __file__
+
+
+@losses
+@penalties
+def test_columns_scattered_over_a_huge_width(loss, l1_ratio):
+    X, y = dense(loss)
+    places = np.arange(X.shape[1]) * 10**6 + 7
+    narrow = sparse.csr_array(X)
+    wide = sparse.csr_array((narrow.data, places[narrow.indices], narrow.indptr), shape=(len(X), 10**7))
+    model = estimator(loss, l1_ratio=l1_ratio).fit(wide, y)
+    assert np.allclose(model.coef_.ravel()[places], estimator(loss, l1_ratio=l1_ratio).fit(X, y).coef_.ravel())
+    assert np.count_nonzero(model.coef_) <= len(places)

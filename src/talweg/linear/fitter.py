@@ -93,7 +93,7 @@ class Fitter:
 
         results = in_batches(self.minimizer, alphas.tolist(), self._penalty, fit_one)
         for alpha, (model, outcome) in zip(alphas.tolist(), results, strict=True):
-            yield Fit(alpha, self.units.to_user(self.layout.to_whole(self._centred(model, alpha))), outcome)
+            yield Fit(alpha, self.units.to_user(self._centred(model, alpha).to_whole(self.layout.kept)), outcome)
 
     def _penalty(self, alpha: float) -> ModelPenalty:
         setting = self.setting.at(alpha, self.settings.l1_ratio)
@@ -101,7 +101,7 @@ class Fitter:
 
     def _start_from(self, start: Model, penalty: ModelPenalty) -> None:
         start = start._replace(coef=self.units.to_engine(start.coef, start.columns // start.width))
-        start, coef = self.layout.to_part(start), np.zeros(self.setting.size)
+        start, coef = start.to_part(self.layout.kept), np.zeros(self.setting.size)
         coef[start.columns] = start.coef
         self.engine.propose(penalty, *Model.from_dense(self.setting.confine(coef), 0)[:2])
 

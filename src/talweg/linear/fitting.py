@@ -10,6 +10,7 @@ from talweg._checks import Vector
 from talweg._core.engine.model import BadlyScaled
 from talweg._threads import serial_blas
 from talweg.linear.fitter import Fitter
+from talweg.linear.layout import without_empty_columns
 from talweg.linear.model import Fit, Model
 from talweg.linear.problem import Problem
 from talweg.linear.settings import Settings
@@ -33,7 +34,7 @@ class Result(NamedTuple):
 
 def largest_alpha(problem: Problem) -> float:
     """The least alpha that zeroes every penalised coefficient; for ridge, ten times the total variance of X."""
-    return max(_with_fitter(part, 0, Fitter.largest_alpha)[0] for part in _parts(problem))
+    return max(_with_fitter(part, 0, Fitter.largest_alpha)[0] for part in _parts(without_empty_columns(problem)[0]))
 
 
 def fit_alphas(
@@ -43,6 +44,8 @@ def fit_alphas(
     on_progress: Callable[[float], object] | None = None,
 ) -> Result:
     """The alphas must not rise. `on_progress` is told the share of the work that is done, after each."""
+    problem, kept = without_empty_columns(problem)
+    start = None if start is None else start.to_part(kept)
     is_whole = not _is_one_against_the_rest(problem)
     if isinstance(alphas, Fractions) and not is_whole:
         alphas = alphas.values * largest_alpha(problem)
@@ -54,7 +57,7 @@ def fit_alphas(
         values = alphas.values * fitter.largest_alpha() if isinstance(alphas, Fractions) else alphas
         fits = []
         for fit in fitter.fit(values, start if is_whole or start is None else start.of_class(len(parts))):
-            fits.append(fit)
+            fits.append(fit if kept is None else fit._replace(model=fit.model.to_whole(kept)))
             if on_progress:
                 on_progress((len(parts) + len(fits) / count) / (1 if is_whole else problem.width))
         return fits
@@ -107,7 +110,7 @@ def _join(*fits: Fit) -> Fit:
 
 def _with_fitter(problem: Problem, ridge: float, task: Callable[[Fitter], T]) -> tuple[T, float]:
     """Do a task, and again with converted columns if it asks for them. Also return the passes over that copy."""
-    with serial_blas:
+    with serial_blas.for_job(problem.design.array.size, problem.settings.threads):
         problem, units = convert_target(problem)
         try:
             return task(Fitter(problem, units)), 0

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from talweg._checks import Vector
 from talweg._design import check_design
-from talweg._threads import map_in_threads
+from talweg._threads import map_in_threads, serial_blas
 from talweg.linear.fitting import fit_alphas
 from talweg.linear.model import Fit
 from talweg.linear.problem import Problem
@@ -41,8 +41,9 @@ def fit_folds(
     # A fold on each thread keeps them busier than all of them on one fold, so that is only for the folds left over.
     together = min(_most_at_once(problem), len(weights))
     shared = len(weights) // together * together if together > 1 else 0
-    yield from map_in_threads(lambda k: fit(k, threads // together), range(shared), together)
-    yield from (fit(k, threads) for k in range(shared, len(weights)))
+    with serial_blas.for_job(problem.design.array.size, threads):
+        yield from map_in_threads(lambda k: fit(k, threads // together), range(shared), together)
+        yield from (fit(k, threads) for k in range(shared, len(weights)))
 
 
 def _most_at_once(problem: Problem) -> int:

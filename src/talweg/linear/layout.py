@@ -1,6 +1,6 @@
-"""The matrix that the engine reads: X as it was given or, for a long path, a copy that is quicker to read."""
+"""The matrix that the engine reads: X as it was given, or a copy that is quicker to read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,11 @@ from scipy import sparse
 
 from talweg._core.matrix.columns import relaid
 from talweg._core.matrix.matrix import Matrix
+from talweg._design import check_design
 from talweg.linear.model import Model
 from talweg.linear.problem import Problem
 from talweg.losses import Squared
-from talweg.penalties import Setting
+from talweg.penalties import Penalty, Setting
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Layout:
 
     def _in_reach(self, problem: Problem, alpha: float, steepest: float) -> NDArray[np.bool_]:
         penalty = problem.settings.penalty
-        if not (penalty._is_separable and getattr(penalty, "weights", None) is None):
+        if not _is_featurewise(penalty):
             return np.ones(problem.n_features, bool)
         setting = self.setting.of_features(slice(None), 1)
         unlimited = setting._replace(lower=None, upper=None).at(alpha, problem.settings.l1_ratio)
@@ -52,14 +53,25 @@ class Layout:
         in_reach = penalty._in_model(unlimited).would_move(largest_gradient)
         return in_reach | (setting.origin() != 0) if setting.is_limited else in_reach
 
-    def to_whole(self, model: Model) -> Model:
-        if self.kept is None:
-            return model
-        features, classes = np.divmod(model.columns, model.width)
-        return model._replace(columns=self.kept[features] * model.width + classes)
 
-    def to_part(self, model: Model) -> Model:
-        if self.kept is None:
-            return model
-        features, classes = np.divmod(model.columns, model.width)
-        return model._replace(columns=(self.kept.searchsorted(features) * model.width + classes).astype(np.int32))
+def without_empty_columns(problem: Problem) -> tuple[Problem, NDArray[np.int32] | None]:
+    """If X is far wider than it has entries, so that no cost follows its width. Also return the features kept."""
+    X, settings = problem.design.array, problem.settings
+    if not (sparse.issparse(X) and 0 < 8 * X.nnz < X.shape[1] and _is_featurewise(settings.penalty)):
+        return problem, None
+    is_forced = (settings.lower is not None and settings.lower.max() > 0) or (
+        settings.upper is not None and settings.upper.min() < 0
+    )
+    if is_forced:  # the limits move even empty columns from zero
+        return problem, None
+    X = X.tocoo(copy=False)
+    kept, columns = np.unique(X.col, return_inverse=True)
+    design = check_design(sparse.csr_array((X.data, (X.row, columns)), (X.shape[0], len(kept))), settings.threads)
+    arrays = {name: getattr(settings, name) for name in ("penalty_factor", "lower", "upper")}
+    settings = replace(settings, **{name: array[kept] for name, array in arrays.items() if array is not None})
+    return replace(problem, design=design, settings=settings), kept.astype(np.int32)
+
+
+def _is_featurewise(penalty: Penalty) -> bool:
+    """Whether it is the same on any subset of the features."""
+    return penalty._is_separable and getattr(penalty, "weights", None) is None

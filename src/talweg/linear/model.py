@@ -34,9 +34,26 @@ class Model(NamedTuple):
         coef = np.zeros((self.width, n_features))
         if len(self.coef) == coef.size:
             coef.T[:] = self.coef.reshape(n_features, self.width)
+        elif self.width == 1:
+            coef[0, self.columns] = self.coef
         else:
-            coef.T.put(self.columns, self.coef)
+            coef[self.columns % self.width, self.columns // self.width] = self.coef
         return coef
+
+    def to_whole(self, kept: NDArray[np.int32] | None) -> "Model":
+        """From a model of only the kept features, which are in order. None stands for all."""
+        if kept is None:
+            return self
+        features, classes = np.divmod(self.columns, self.width)
+        return self._replace(columns=kept[features] * self.width + classes)
+
+    def to_part(self, kept: NDArray[np.int32] | None) -> "Model":
+        if kept is None:
+            return self
+        features, classes = np.divmod(self.columns, self.width)
+        stays = np.isin(features, kept)
+        columns = kept.searchsorted(features[stays]) * self.width + classes[stays]
+        return Model(columns.astype(np.int32), self.coef[stays], self.intercept)
 
     def of_class(self, k: int) -> "Model":
         own = self.columns % self.width == k

@@ -123,6 +123,7 @@ class CrossValidation:
                             if on_fits:
                                 on_fits(fold.number, r, part, fits)
                             del fits  # before the next are made
+                        next(paths, None)  # which ends its threads
         return Curves(l1_ratios, grids, scores, *self._summarize(scores))
 
     def refit(self, curves: Curves, ratio: int, alpha: int) -> Fit:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from problems import dense, estimator, losses, penalties, sizes, storages, text
 from reference import Objective, assert_certified, parameters
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from talweg import LinearClassifier, LinearRegressor

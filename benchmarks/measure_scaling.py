@@ -40,7 +40,8 @@ def measure_folds(arguments):
         problem = pose(task, *load(source))
         X, y, options = problem.X, problem.y, {"loss": problem.task.loss, "l1_ratio": problem.task.l1_ratio}
         search = (talweg.LinearClassifierCV if problem.has("logistic") else talweg.LinearRegressorCV)(**options)
-        path, folds = (best_time(partial(fit, X, y), 2) for fit in (partial(talweg.fit_path, **options), search.fit))
+        fits = partial(talweg.fit_path, **options), search.fit
+        path, folds = np.min([[timed(fit, X, y)[0] for fit in fits] for _ in range(2)], axis=0).tolist()  # in turns
         yield f"{Path(source).stem}:{task}", {"path": path, "folds": folds}
 
 

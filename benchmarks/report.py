@@ -105,9 +105,10 @@ def draw(verdicts, series, path):
         marks = [others[name].ratio if name in others else math.nan for name in names]
         handles += ax.plot(marks, names, "k." if label == "By columns" else "k|", label=label, markersize=9)
         ratios += [mark for mark in marks if mark > 0]
-    ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500]
+    ticks = [0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500]
     ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])
     ax.set(xlim=(min(1, *ratios) / 1.1, max(2, *ratios) * 1.1), ylim=(-0.6, len(names) - 0.4), axisbelow=True)
+    ax.minorticks_off()
     ax.axvline(1, color="black", linewidth=0.8)
     ax.grid(axis="x", color="0.88")
     labels = [f"{verdicts[name].format_ratio()}× {verdicts[name].peer.partition('/')[0]}" for name in names]

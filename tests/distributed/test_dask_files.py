@@ -1,7 +1,10 @@
 """LIBSVM files as Dask arrays, against scikit-learn's reader."""
 
 import gzip
+import runpy
+import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,3 +75,11 @@ def test_a_fit_streams_blocks_and_reads_no_text(tmp_path, l1_ratio):
         tracemalloc.stop()
     assert peak < 12 * X.nnz / 4
     assert Objective.of(model, X, y).gap(*parameters(model)) - 1e-11 <= model.gap_ <= 1e-3
+
+
+def test_the_example(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["cluster", "--rows", "400"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "cluster.py"), run_name="__main__")
+    report = {line.split()[0]: line.split()[1] for line in capsys.readouterr().out.splitlines()}
+    assert float(report["gap"]) <= 1e-6
+    assert float(report["accuracy"]) > 0.8

@@ -18,12 +18,13 @@ SMOOTH = ["squared", "huber", "squared_epsilon_insensitive", "poisson", "gamma",
 SMOOTH += ["logistic", "squared_hinge", "modified_huber"]
 
 
-@pytest.fixture(params=["near", "far"])
+@pytest.fixture(params=["gram", "columns", "products"])
 def route(request, monkeypatch):
-    """Whatever they cost: Gram matrices alone, or columns and products."""
-    is_gram = request.param == "near"
-    monkeypatch.setattr(Columns, "bytes_for", lambda *_: np.inf if is_gram else 0)
-    monkeypatch.setattr(steps, "SURE_PRODUCTS", np.inf if is_gram else -np.inf)
+    """Whatever it costs. Without kinks in the penalty, the last two are the same."""
+    monkeypatch.setattr(steps, "SURE_PRODUCTS", np.inf if request.param == "gram" else -np.inf)
+    monkeypatch.setattr(Columns, "bytes_for", lambda *_: 0 if request.param == "columns" else np.inf)
+    with dask.config.set({"talweg.client-memory": 1 if request.param == "products" else "1 GB"}):
+        yield
 
 
 def both(X, y, loss="squared", weights=None, offset=None, **options):
@@ -197,6 +198,7 @@ def test_a_working_set_larger_than_the_client(rounds):
         model = estimator().fit(in_blocks(X), y)
     assert np.count_nonzero(model.coef_) > 30
     assert max(received for _, _, received in rounds()) < 12_000
+    assert {"gram", "multiply_hessian"} <= {name for name, _, _ in rounds()}
     assert_certified(model, X, y)
 
 

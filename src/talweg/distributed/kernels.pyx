@@ -6,6 +6,7 @@ Scores and slopes have shape (width, rows). Only the multinomial loss has a widt
 import numpy as np
 
 cimport cython
+from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from talweg._core.algorithms.conjugate_gradient cimport ConjugateGradient, Operator
@@ -14,7 +15,7 @@ from talweg._core.losses.loss cimport Loss
 from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.objectives.risk cimport BLOCK, Risk
 from talweg._core.penalties.penalty cimport ModelPenalty, Part
-from talweg._core.penalties.separable cimport ElasticNet
+from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.native cimport Triangle, kernels, kernels_for
 
 
@@ -111,16 +112,23 @@ def pressures(ModelPenalty penalty, const double[::1] gradient):
     return result
 
 
-def violations(ModelPenalty penalty, const double[::1] coef, const double[::1] gradient):
-    """The gradient plus the subgradient of the penalty that cancels most of it."""
-    result = np.empty(gradient.shape[0])
-    cdef double[::1] out = result
-    penalty.violations(Part(gradient.shape[0], NULL), &coef[0], &gradient[0], &out[0])
+def face(ElasticNet penalty, const double[::1] coef, const double[::1] gradient):
+    """The objective's least subgradient, and the ends of the smooth piece on which it sends each coefficient."""
+    result = np.empty((3, coef.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef int64_t j
+    cdef Piece piece
+    penalty.violations(Part(coef.shape[0], NULL), &coef[0], &gradient[0], &out[0, 0])
+    for j in range(coef.shape[0]):
+        piece = penalty.piece(j, coef[j])
+        if out[0, j] != 0 and not piece.low < coef[j] < piece.high:
+            piece = penalty.piece(j, nextafter(coef[j], -out[0, j] * INFINITY))
+        out[1, j], out[2, j] = piece.low, piece.high
     return result
 
 
-def penalty_change(ModelPenalty penalty, const double[::1] coef, const double[::1] step, double length):
-    return penalty.total_change(Part(coef.shape[0], NULL), &coef[0], &step[0], length)
+def penalty_change(ModelPenalty penalty, const double[::1] coef, const double[::1] step):
+    return penalty.total_change(Part(coef.shape[0], NULL), &coef[0], &step[0], 1)
 
 
 def ridges(ElasticNet penalty, int64_t size):

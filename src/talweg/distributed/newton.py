@@ -1,13 +1,11 @@
 """The outer loop: propose a step on the client, try it on all the rows, and stop on a certificate."""
 
-from functools import cache
-
 import numpy as np
 
 from talweg._checks import Vector
 from talweg.distributed import kernels, sums
 from talweg.distributed.risk import Point, Risk
-from talweg.distributed.steps import Truncated, WorkingSet, client_memory
+from talweg.distributed.steps import Allowance, Smooth, WorkingSet, step_on_face
 from talweg.distributed.subproblems import Aim, Penalty, Proposal
 from talweg.linear.minimizing import ROUNDING, SMALL
 from talweg.linear.model import Outcome
@@ -23,8 +21,8 @@ SETTLED = 1e-22  # the decrement at which a gradient counts as zero
 
 class Newton:
     def __init__(self, risk: Risk, coef: Vector) -> None:
-        self.risk, self.damping, memory = risk, 1.0, client_memory()
-        self.working_set, self.truncated = WorkingSet(risk, memory), Truncated(risk, memory)
+        self.risk, self.damping, self.allowance = risk, 1.0, Allowance(risk)
+        self.working_set, self.smooth = WorkingSet(risk, self.allowance), Smooth(risk, self.allowance)
         self.point = risk.expand(coef, risk.first_intercept - risk.means @ coef, self.damping)
         if not np.isfinite(self.point.value):
             raise ValueError("The loss is not finite for the model with no features; check y, the offset and the loss")
@@ -86,39 +84,48 @@ class Newton:
         return strict if (strict := gap_with(0)) <= tolerance else gap_with(1)
 
     def _propose(self, penalty: Penalty, objective: float, gap: float, goal: float, has_dual: bool) -> Proposal:
-        if penalty.whole.is_smooth:
-            # This gap is the square of the error. A model is solved no further than it can be trusted, or is needed.
+        """A model is solved no further than it can be trusted, or than the goal needs."""
+        is_last = (not has_dual or penalty.whole.has_free_columns) and gap <= max(goal, 1e-6)
+        if penalty.whole.is_smooth:  # so that the gap is the square of the error
             trust = 0 if self.risk.loss.is_quadratic else min(np.sqrt(gap), 0.3)
             reduction = min(max(0.5 * np.sqrt(goal / max(gap, goal)), trust, 1e-6), 0.3)
-            is_last = (not has_dual or penalty.whole.has_free_columns) and gap <= max(goal, 1e-6)
-            return self.truncated.propose(self.point, penalty, 1e-3 if is_last else reduction, goal)
+            return self.smooth.propose(self.point, penalty, 1e-3 if is_last else reduction, goal)
         fine, rough = 0.3 * goal, max(0.3 * goal, min(gap, 0.01) * gap)
-        return self.working_set.propose(self.point, penalty, Aim(fine * objective, fine), Aim(rough * objective, rough))
+        aims = Aim(fine * objective, fine), Aim(rough * objective, rough)
+        reduction = 1e-3 if is_last else min(max(np.sqrt(gap), 0.01), 0.2)
+        proposal = self.working_set.propose(self.point, penalty, *aims)
+        return proposal or step_on_face(self.risk, self.allowance, self.point, penalty, reduction, self.damping)
 
     def _search_line(self, penalty: Penalty, proposal: Proposal) -> tuple[float, bool]:
-        """Halve the step until it keeps part of the gain that it promises. Return that gain, and whether it moved."""
+        """Halve the step until it keeps part of the gain that it promises. Return that gain, and whether it moved.
+
+        The gain is the largest that any length promised, so a short step is not taken for convergence.
+        """
         risk, start, features = self.risk, self.point, proposal.features
         old = start.coef[features]
         step = proposal.coef - old
         if not (step.any() or proposal.intercept_step.any()):
             return 0, False
         own = penalty.whole if isinstance(features, slice) or not len(features) else penalty.on(features)
-
-        @cache
-        def penalty_change(length: float) -> float:
-            return kernels.penalty_change(own, old.ravel(), step.ravel(), length)
-
-        slope = np.vdot(start.gradient[features], step) + start.slopes @ proposal.intercept_step
-        promise, rounding = max(-float(slope) - penalty_change(1.0), 0), risk.rounding(start)
+        most, rounding = 0.0, risk.rounding(start)
         for length in (0.5**k for k in range(HALVINGS)):
-            coef = start.coef.copy()
-            coef[features] = proposal.coef if length == 1 else old + length * step
             self.damping = min(max(self.damping * (0.2 if length == 1 else 6), 1e-12), 1.0)  # as in the engine
-            point = risk.expand(coef, start.intercept + length * proposal.intercept_step, self.damping)
-            if point.value - start.value + penalty_change(length) <= rounding - 1e-3 * length * promise:
+            new, shift = proposal.coef if length == 1 else old + length * step, length * proposal.intercept_step
+            if proposal.bounds:
+                new, aimed = new.clip(*proposal.bounds), new
+                shift = shift + risk.means @ (aimed - new)
+            move = new - old
+            change = kernels.penalty_change(own, old.ravel(), move.ravel())
+            promise = -float(np.vdot(start.gradient[features], move) + start.slopes @ shift) - change
+            if proposal.bounds and promise < -rounding:
+                continue
+            coef, most = start.coef.copy(), max(most, promise)
+            coef[features] = new
+            point = risk.expand(coef, start.intercept + shift, self.damping)
+            if point.value - start.value + change <= rounding - 1e-3 * max(promise, 0):
                 self.point = point
-                return promise, True
-        return promise, False
+                return most, True
+        return most, False
 
     def _has_escaped(self, before: Point) -> bool:
         """A Newton step that moves no score far along an endless slope of its loss proves that a minimum exists."""

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import dask
 from dask.base import get_scheduler
+from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 
@@ -136,7 +137,8 @@ class Scheduler:
             return self.get(parts.graph, parts.keys, num_workers=dask.config.get("num_workers", None) or self.threads)
         # Coefficients travel in the graph, where Dask can recover them from. Scattered data dies with its worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            return self.get(parts.graph, parts.keys, **options)
+            # A plain dictionary would be hashed, with all the coefficients in it.
+            return self.get(HighLevelGraph.from_collections(uuid4().hex, parts.graph), parts.keys, **options)
 
 
 def new_keys(name: str, count: int) -> list[tuple[str, int]]:

@@ -62,6 +62,7 @@ class Proposal(NamedTuple):
     intercept_step: Vector
     is_sharp: bool = True  # whether it solves the whole model, so that its decrement can be trusted
     has_minimum: bool = True
+    bounds: tuple[Vector, Vector] | None = None  # at which coefficients stop along the way
 
 
 def solve(engine: Engine, loss: Loss, penalty: ModelPenalty, tol: float, settings: Settings) -> tuple[Model, Outcome]:
@@ -81,9 +82,9 @@ class Columns:
 
     @staticmethod
     def bytes_for(risk: Risk, features: Features) -> float:
-        """Each entry is held twice: as it arrived, and packed."""
+        """Each entry is held three times: as it arrived, joined to the others, and packed."""
         entries = float(risk.column_entries[features].sum()) if len(features) else 0  # counting takes a round
-        return 2 * (12 if risk.is_sparse else 8) * entries + 8.0 * _VECTORS_OF_ROWS * risk.n_rows * risk.width
+        return 3 * (12 if risk.is_sparse else 8) * entries + 8.0 * _VECTORS_OF_ROWS * risk.n_rows * risk.width
 
     def propose(self, point: Point, penalty: Penalty, features: Features, aim: Aim) -> Proposal:
         risk = self.risk
@@ -129,7 +130,7 @@ class Gram:
 
     @staticmethod
     def most_features(risk: Risk, memory: float) -> int:
-        return max(int(np.sqrt(memory / Gram.bytes_for(risk, 0))) - 1, 1)
+        return max(int(np.sqrt(max(memory, 0) / Gram.bytes_for(risk, 0))) - 1, 0)
 
     def propose(self, point: Point, penalty: Penalty, features: Features, aim: Aim) -> Proposal:
         risk, head, coef = self.risk, self.head, point.coef[features]

@@ -31,9 +31,6 @@ class Coefficients(NamedTuple):
         features = np.flatnonzero(is_used).astype(np.int32)
         return cls(features, coef[features], intercept)
 
-    def __sizeof__(self) -> int:
-        return sum(part.nbytes for part in self if part is not None)
-
     def scores(self, block: Block) -> Vector:
         """Of shape (width, rows)."""
         (n, p), coef = block.array.shape, self.coef

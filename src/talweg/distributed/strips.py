@@ -19,7 +19,6 @@ from talweg.distributed import blocks, kernels, sums
 from talweg.distributed.risk import EPS, Risk
 from talweg.distributed.rounds import Parts, for_each, merged
 from talweg.distributed.subproblems import Proposal, solve
-from talweg.linear.model import Model
 
 LEAST_FEATURES = 2**17  # below which their vectors cost a round less than its latency does
 MOST_DIRECTIONS = 64  # for each class
@@ -81,14 +80,13 @@ class Strips:
         settings, penalty = self.risk.settings, ElasticNet(0, ridge)
         loss, matrix = settings.loss._compile(), check_design(self.images[:size].T, settings.threads).matrix
         engine = Engine(matrix, self.problem.risk(loss), trusts_scales=True)
-        engine.propose(penalty, *Model.from_dense(self.coef.T, 0)[:2], must=True)
-        model, outcome = solve(engine, loss, penalty, tol, settings)
+        model, gap, _ = solve(engine, penalty, self.coef, tol)
         self.coef, self.intercept = model.to_dense(size).T, model.intercept
         if size + self.risk.width > len(self.bases):  # start again from the span of the solution
             rotation, self.coef = np.linalg.qr(self.coef)
             for vectors in (self.bases, self.images):
                 vectors[: len(self.coef)] = rotation.T @ vectors[:size]
-        return outcome.gap
+        return gap
 
     def _expand(self) -> tuple[float, Vector]:
         problem = self.problem

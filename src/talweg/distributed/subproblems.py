@@ -10,16 +10,14 @@ from scipy import linalg, sparse
 from talweg import penalties
 from talweg._checks import Vector
 from talweg._core.engine.engine import Engine
-from talweg._core.losses.loss import Loss
 from talweg._core.objectives.risk import Risk as LocalRisk
 from talweg._core.penalties.penalty import ModelPenalty
 from talweg._design import check_design
 from talweg.distributed import blocks, kernels, sums
 from talweg.distributed.blocks import Features
 from talweg.distributed.risk import EPS, TINY, Point, Risk
-from talweg.linear.minimizing import Minimizer
-from talweg.linear.model import Model, Outcome
-from talweg.linear.settings import Settings
+from talweg.linear.minimizing import ROUNDING, SMALL
+from talweg.linear.model import Model
 from talweg.losses import Squared
 
 _ENGINE_STEPS = 100
@@ -65,8 +63,12 @@ class Proposal(NamedTuple):
     bounds: tuple[Vector, Vector] | None = None  # at which coefficients stop along the way
 
 
-def solve(engine: Engine, loss: Loss, penalty: ModelPenalty, tol: float, settings: Settings) -> tuple[Model, Outcome]:
-    return Minimizer(engine, loss, replace(settings, tol=tol, max_iter=_ENGINE_STEPS)).solve(penalty)
+def solve(engine: Engine, penalty: ModelPenalty, start: Vector, tol: float) -> tuple[Model, float, str]:
+    """From coefficients of shape (features, width). Return the model, its gap and the engine's status."""
+    engine.propose(penalty, *Model.from_dense(start.T, 0)[:2], must=True)
+    goal = ROUNDING if engine.entries <= SMALL else max(tol, ROUNDING)
+    gap, _, status = engine.solve(penalty, goal, max(tol, 4 * ROUNDING), _ENGINE_STEPS)
+    return Model(*engine.solution()), gap, status
 
 
 class Columns:
@@ -91,14 +93,11 @@ class Columns:
         if len(new := np.setdiff1d(features, self.features)) or self.engine is None:
             self.engine = None
             self._fetch(new)
-            self.loss = risk.settings.loss._compile()
             matrix = check_design(self.X, risk.settings.threads).matrix
-            self.engine = Engine(matrix, self.problem.risk(self.loss), trusts_scales=True)
-        own = penalty.on(self.features)
-        self.engine.propose(own, *Model.from_dense(point.coef[self.features].T, 0)[:2], must=True)
-        model, outcome = solve(self.engine, self.loss, own, aim.relative, risk.settings)
+            self.engine = Engine(matrix, self.problem.risk(risk.settings.loss._compile()), trusts_scales=True)
+        model, _, status = solve(self.engine, penalty.on(self.features), point.coef[self.features], aim.relative)
         coef, step = model.to_dense(len(self.features)).T, model.intercept - point.intercept
-        return Proposal(self.features, coef, step, has_minimum=outcome.trouble != "no minimum")
+        return Proposal(self.features, coef, step, has_minimum=status != "no minimum")
 
     def _fetch(self, features: Features) -> None:
         risk = self.risk
@@ -162,10 +161,9 @@ class Gram:
         X = np.sqrt(size) * factor  # since the engine takes a mean
         risk = LocalRisk(loss, X @ coef - np.sqrt(size) * residual, np.full(size, 1 / size), None, False, threads)
         engine = Engine(check_design(X, threads).matrix, risk, trusts_scales=True)
-        engine.propose(penalty, *Model.from_dense(coef, 0)[:2], must=True)
         objective = float(residual @ residual) / 2 + penalty.evaluate(coef)
         tol = min(max(error / max(objective, TINY), EPS), 1e-2)
-        return solve(engine, loss, penalty, tol, self.risk.settings)[0].to_dense(size).ravel()
+        return solve(engine, penalty, coef, tol)[0].to_dense(size).ravel()
 
     def _factor(self, count: int, ridges: Vector | None) -> Vector:
         """A singular Hessian has its diagonal raised a little. That shortens the step, and moves no optimum."""

@@ -24,6 +24,7 @@ static void NAME(count_hits)(const tw_lines *lines, int64_t first, int64_t last,
     for (int64_t word = first; word < last; word++) {
         const int64_t start = 64 * word;
         uint64_t hits = 0;
+        for (size_t i = 0; i < 64; i += 64 / sizeof(position_t)) PREFETCH(&AT(i + 1024));
         if (start + 64 <= entries) {
 #pragma GCC unroll 64
             for (int i = 0; i < 64; i++) hits |= (uint64_t)is_chosen[AT(i)] << i;
@@ -44,6 +45,7 @@ static void NAME(move_hits)(const tw_lines *lines, int64_t first, int64_t last, 
     int64_t k = line_of_entry(lines, 64 * first);
     for (int64_t word = first; word < last; word++) {
         const int64_t start = 64 * word;
+        for (int i = 0; i < (job->hits[word] & (job->hits[word] - 1) ? 64 : 0); i += 8) STREAM(i);
         for (uint64_t hits = job->hits[word]; hits; hits &= hits - 1) {
             const int i = lowest_bit(hits);
             while (starts[k + 1] <= start + i) k++;

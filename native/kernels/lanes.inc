@@ -31,6 +31,7 @@
     } while (0)
 
 #define LANE_PREFETCH(table) \
+    STREAM(i);               \
     if (AHEAD && i + 16 < size) PREFETCH(table + AT(i + 16) * lanes + l)
 #endif
 

@@ -18,14 +18,23 @@
 #define AT(i) (i)
 #define LANES VECTOR_LANES
 #endif
+
+/* Amid reads at random, the processor does not fetch a stream of entries early enough by itself. */
+#if defined(position_t) && defined(value_t)
+#define STREAM(i) (PREFETCH(&AT((i) + 512)), PREFETCH((const value_t *)lines->values + start + (i) + 512))
+#elif defined(position_t)
+#define STREAM(i) PREFETCH(&AT((i) + 512))
+#else
+#define STREAM(i) ((void)0)
+#endif
 #define LINE(k) const int64_t start = lines->starts[k], size = lines->starts[(k) + 1] - start
 
 static inline double NAME(dot)(const tw_lines *lines, int64_t k, const double *weights, const double *vector)
 {
     LINE(k);
     double total = 0;
-    if (weights) SUM(total, size, LANES, X(i) * weights[AT(i)] * vector[AT(i)]);
-    else SUM(total, size, LANES, X(i) * vector[AT(i)]);
+    if (weights) SUM_WITH(total, size, LANES, X(i) * weights[AT(i)] * vector[AT(i)], STREAM(done));
+    else SUM_WITH(total, size, LANES, X(i) * vector[AT(i)], STREAM(done));
     return total;
 }
 
@@ -40,7 +49,10 @@ static double NAME(dot_fetching)(const tw_lines *lines, int64_t k, int64_t soon,
 #ifdef value_t
     for (int64_t i = first; i < last; i += 64 / sizeof(value_t)) PREFETCH((const value_t *)lines->values + i);
 #endif
-    return NAME(dot)(lines, k, NULL, vector);
+    LINE(k);
+    double total = 0;
+    SUM(total, size, LANES, X(i) * vector[AT(i)]);
+    return total;
 }
 
 static inline void NAME(add)(const tw_lines *lines, int64_t k, double factor, double *restrict vector)
@@ -97,30 +109,55 @@ static inline double NAME(dot_ahead)(const tw_lines *lines, int64_t k, const dou
     LINE(k);
     double total = 0;
     if (!LOOKS_AHEAD) return NAME(dot)(lines, k, NULL, vector);
-    SUM(total, size, LANES, (PREFETCH(vector + AT(i + AHEAD)), X(i) * vector[AT(i)]));
+    SUM_WITH(total, size, LANES, (PREFETCH(vector + AT(i + AHEAD)), X(i) * vector[AT(i)]), STREAM(done));
     return total;
 }
 
 static inline void NAME(add_ahead)(const tw_lines *lines, int64_t k, double factor, double *restrict vector)
 {
     LINE(k);
-    if (!LOOKS_AHEAD) {
-        NAME(add)(lines, k, factor, vector);
-        return;
+    int64_t done = 0;
+#ifdef position_t
+    const int looks_ahead = LOOKS_AHEAD;
+    for (; done + 4 <= size; done += 4) {
+        STREAM(done);
+#pragma GCC unroll 4
+        for (int64_t i = done; i < done + 4; i++) {
+            if (looks_ahead) PREFETCH(vector + AT(i + AHEAD));
+            vector[AT(i)] += factor * X(i);
+        }
     }
-    for (int64_t i = 0; i < size; i++) {
-        PREFETCH(vector + AT(i + AHEAD));
-        vector[AT(i)] += factor * X(i);
-    }
+#endif
+    for (int64_t i = done; i < size; i++) vector[AT(i)] += factor * X(i);
 }
+
+#ifdef position_t
+#include "compressed.inc"
+#else
+#include "dense.inc"
+#endif
 
 static void NAME(dots)(const tw_lines *lines, int64_t first, int64_t last, const double *vector, double *restrict out)
 {
+#ifndef position_t
+    for (; first + 4 <= last; first += 4) NAME(four_dots)(lines, first, vector, out + first);
+#endif
     for (int64_t k = first; k < last; k++) out[k] = NAME(dot_ahead)(lines, k, vector);
 }
 
 static void NAME(combine)(const tw_lines *lines, int64_t first, int64_t last, const double *factors, double *out)
 {
+#ifndef position_t
+    int64_t four[4], count = 0;
+    for (int64_t k = first; k < last; k++) {
+        four[count] = k;
+        count += factors[k] != 0;
+        if (count < 4) continue;
+        const double by[4] = {factors[four[0]], factors[four[1]], factors[four[2]], factors[k]};
+        NAME(four_adds)(lines, four, by, out);
+        first = k + 1, count = 0;
+    }
+#endif
     for (int64_t k = first; k < last; k++)
         if (factors[k] != 0) NAME(add_ahead)(lines, k, factors[k], out);
 }
@@ -156,6 +193,15 @@ static void NAME(sizes)(const tw_lines *lines, int64_t first, int64_t last, cons
 static void NAME(combine_dots)(const tw_lines *lines, int64_t first, int64_t last, const double *weights,
                                const double *vector, double *out)
 {
+#ifndef position_t
+    for (; first + 4 <= last; first += 4) {
+        const int64_t four[4] = {first, first + 1, first + 2, first + 3};
+        double by[4];
+        NAME(four_dots)(lines, first, vector, by);
+        for (int m = 0; m < 4; m++) by[m] *= weights[first + m];
+        NAME(four_adds)(lines, four, by, out);
+    }
+#endif
     for (int64_t k = first; k < last; k++)
         NAME(add_ahead)(lines, k, weights[k] * NAME(dot_ahead)(lines, k, vector), out);
 }
@@ -189,11 +235,6 @@ static void NAME(inspect)(const tw_lines *lines, int64_t first, int64_t last, do
 }
 
 #include "lanes.inc"
-#ifdef position_t
-#include "compressed.inc"
-#else
-#include "dense.inc"
-#endif
 
 static const tw_line_kernels NAME(kernels) = {
     NAME(dot), NAME(dot_fetching), NAME(add), NAME(add_weighted), NAME(square), NAME(moments), NAME(dots_lanes), NAME(combine_lanes),
@@ -213,6 +254,7 @@ static const tw_line_kernels NAME(kernels) = {
 #undef AT
 #undef LANES
 #undef LINE
+#undef STREAM
 #undef AHEAD
 #undef LOOKS_AHEAD
 #undef NAME

@@ -31,6 +31,18 @@ def check_design(X: Any, threads: int) -> Design:
     return design
 
 
+def multiply(X: Any, coef: NDArray[np.float64], threads: int, owner: str) -> NDArray[np.float64]:
+    """X @ coef, with the checks of `check_design`. Dense rows are read once: a value that is not finite will show."""
+    is_rows = isinstance(X, np.ndarray) and X.ndim == 2 and X.flags.c_contiguous and X.shape[1] > 1
+    matrix = (_dense(as_array(X, "X"), threads, trusts_values=True) if is_rows else check_design(X, threads)).matrix
+    if matrix.shape[1] != len(coef):
+        raise ValueError(f"X has {matrix.shape[1]} features, but {owner} is expecting {len(coef)} features as input")
+    product = matrix @ coef
+    if is_rows and not np.isfinite(product).all():
+        check_design(X, threads)
+    return product
+
+
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
@@ -49,7 +61,7 @@ def _floats(values: NDArray[Any]) -> NDArray[Any]:
     return as_floats(values, "X", np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
 
 
-def _dense(X: NDArray[Any], threads: int) -> Design:
+def _dense(X: NDArray[Any], threads: int, trusts_values: bool = False) -> Design:
     _check_shape(X.shape)
     X = _floats(X)
     if not X.flags.forc:
@@ -57,7 +69,7 @@ def _dense(X: NDArray[Any], threads: int) -> Design:
     by_rows = X.flags.c_contiguous and X.shape[1] > 1
     length = X.shape[1 if by_rows else 0]
     starts = np.arange(0, X.size + 1, length, dtype=np.int64)
-    return Design(X, ArrayMatrix(X, None, starts, length, by_rows, threads))
+    return Design(X, ArrayMatrix(X, None, starts, length, by_rows, threads, trusts_values))
 
 
 def _compress(X: Any) -> Any:

@@ -18,7 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from talweg._checks import Vector
-from talweg._design import check_design
+from talweg._design import check_design, multiply
 from talweg._threads import count_threads
 from talweg.distributed import gathered, is_dask
 from talweg.linear import frames, saving
@@ -83,13 +83,8 @@ class LinearModel(BaseEstimator):
         coef = self._dense_coef()
         if offset is None and getattr(self, "has_offset_", False):
             raise ValueError("This model was fitted with an offset, so it needs one to predict; pass zeros for none")
-        matrix = check_design(self._features(X), self._threads()).matrix
-        if matrix.shape[1] != coef.shape[1]:
-            raise ValueError(
-                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting {coef.shape[1]} features "
-                "as input"
-            )
-        scores = matrix @ np.ascontiguousarray(coef.T, dtype=np.float64)
+        vectors = np.ascontiguousarray(coef.T, dtype=np.float64)
+        scores = multiply(self._features(X), vectors, self._threads(), type(self).__name__)
         scores += self.intercept_
         if offset is not None:
             scores += check_offset(offset, *scores.shape).T

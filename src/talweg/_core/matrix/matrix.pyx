@@ -251,15 +251,19 @@ cdef class ArrayMatrix(Matrix):
     cdef bint is_sorted
     cdef object arrays
 
-    def __init__(self, values, positions, const int64_t[::1] starts, int64_t length, bint by_rows, int threads):
-        cdef double findings[4]
+    def __init__(
+        self, values, positions, const int64_t[::1] starts, int64_t length, bint by_rows, int threads,
+        bint trusts_values=False,
+    ):
+        cdef double[4] findings = [0, 0, 0, 0]
         self.arrays, self.by_rows, self.threads = (values, positions, starts), by_rows, threads
         self.lines.values, self.lines.positions = address(values), address(positions)
         self.lines.starts, self.lines.count, self.lines.length = &starts[0], starts.shape[0] - 1, length
         self.lines.value_type = FLOAT32 if values.itemsize == 4 else FLOAT64
         self.lines.position_type = DENSE if positions is None else INT32 if positions.itemsize == 4 else INT64
-        with nogil:
-            run(inspect_lines, &self.lines, self.whole_pass(), findings)
+        if positions is not None or not trusts_values:
+            with nogil:
+                run(inspect_lines, &self.lines, self.whole_pass(), findings)
         self.is_finite, self.is_in_range = findings[NOT_FINITE] == 0, findings[OUT_OF_RANGE] == 0
         self.is_sorted = findings[OUT_OF_ORDER] == 0
         if positions is not None and findings[NOT_ONE] == 0:

@@ -179,7 +179,7 @@ class Oracle:
             np.maximum.at(stiffest := np.zeros(len(radii)), self.case.groups, stiffness.max(axis=1))
             stiffness, radii = stiffest[self.case.groups, None], radii / stiffest
         target = self.shrink(V - gradient / stiffness, l1 / stiffness, radii).clip(self.lower, self.upper)
-        intercept_gain = self.case.fit_intercept * slope.sum(axis=0) ** 2 / curvature.sum(axis=0)
+        intercept_gain = self.case.fit_intercept * (slope.sum(axis=0) / np.sqrt(curvature.sum(axis=0))) ** 2
         return max((stiffness * (target - V) ** 2).max(), intercept_gain.max()) / 2
 
     def shrink(self, V, l1, radii):

@@ -94,6 +94,10 @@ def test_meets_its_tolerance_or_warns(seed):
     case, kind, settings, story = draw(seed)
     print(story)
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
-        models = fit(case, kind, settings)
+        try:
+            models = fit(case, kind, settings)
+        except ValueError as error:  # a limit can force a coefficient on timestamps, under a log link
+            assert "overflows" in str(error) and case.lower.max() > 0
+            return
     if not caught and "unchecked" in [check(case, model, settings["tol"]) for model in models]:
         pytest.skip("nothing was found against the fit, but no independent method could match it")

@@ -46,9 +46,11 @@ class Fitter:
                 sizes = 1 if self.setting.units is None else self.setting.units[:: self.problem.width]
                 largest = 10 * float(np.sum(spreads / sizes / sizes))
         else:
+            # If the free columns leave nothing to explain, what remains of the gradient is rounding.
+            before = self._zeroing_scale() if self._penalty(1).has_free_columns else 0
             self._fit_null_model()
-            largest = self.settings.penalty._zeroing_scale(self.setting, self.setting.origin(), self.engine.gradient())
-            largest /= self.settings.l1_ratio
+            after = self._zeroing_scale()
+            largest = (before if after < 1e-12 * before else after) / self.settings.l1_ratio
         if not largest < np.inf:
             if self.units.scales is None:
                 raise BadlyScaled
@@ -94,6 +96,9 @@ class Fitter:
         results = in_batches(self.minimizer, alphas.tolist(), self._penalty, fit_one)
         for alpha, (model, outcome) in zip(alphas.tolist(), results, strict=True):
             yield Fit(alpha, self.units.to_user(self._centred(model, alpha).to_whole(self.layout.kept)), outcome)
+
+    def _zeroing_scale(self) -> float:
+        return self.settings.penalty._zeroing_scale(self.setting, self.setting.origin(), self.engine.gradient())
 
     def _penalty(self, alpha: float) -> ModelPenalty:
         setting = self.setting.at(alpha, self.settings.l1_ratio)

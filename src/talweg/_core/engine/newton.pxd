@@ -24,7 +24,7 @@ cdef class Newton:
     cdef int minimize(self, double goal, bint roughly=*) except -1 nogil
     cdef int close_gap(self, double goal, bint roughly) except -1 nogil
     cdef int settle_free_columns(self) except -1 nogil
-    cdef int shrink_decrement(self, double goal, double tolerance) except -1 nogil
+    cdef int shrink_decrement(self, double goal, double tolerance, bint roughly=*) except -1 nogil
     cdef double forcing(self, double error, double goal, double trust) noexcept nogil
     cdef double promise(self) except? -1 nogil
     cdef int take_step(self) except -1 nogil

@@ -33,11 +33,11 @@ cdef class Newton:
                 return NO_MINIMUM
             return status
         if roughly:
-            return self.shrink_decrement(1e-3, 1e-3)
+            return self.shrink_decrement(1e-3, 1e-3, True)
         if self.model.penalty.strength == 0 and not self.risk.loss.has_straight_parts:
-            return self.shrink_decrement(goal, self.tolerance)
+            return self.shrink_decrement(min(goal, 1e-6), min(self.tolerance, 1e-6))  # it is only a local estimate
         # These steps may converge only linearly, and then their decrement understates what is left.
-        return self.shrink_decrement(max(goal * goal, SETTLED), max(goal * 1e-3, SETTLED))
+        return self.shrink_decrement(max(goal * min(goal, 1e-3), SETTLED), max(goal * 1e-3, SETTLED))
 
     cdef int close_gap(self, double goal, bint roughly) except -1 nogil:
         cdef int idle = 0, polishing = 0
@@ -79,7 +79,7 @@ cdef class Newton:
         self.model.moves_free_only, self.steps, self.max_steps = False, steps, max_steps
         return status
 
-    cdef int shrink_decrement(self, double goal, double tolerance) except -1 nogil:
+    cdef int shrink_decrement(self, double goal, double tolerance, bint roughly=False) except -1 nogil:
         """With no dual bound, the squared Newton decrement stands in for the gap.
 
         A Newton step that moves no score far along an endless slope of its loss also proves that a minimum exists. If
@@ -107,7 +107,7 @@ cdef class Newton:
                 self.gap = self.model.relative(self.model.objective())  # a perfect fit, as no loss is negative
                 return CONVERGED
             polishing += self.gap <= tolerance and is_sharp
-            if self.gap <= goal and is_sharp or polishing > POLISHING_STEPS or goal >= 1e-3 and self.gap <= goal:
+            if self.gap <= goal and (is_sharp or roughly) or polishing > POLISHING_STEPS:
                 return CONVERGED
             idle = 0 if decrement < 0.99 * least or self.gap > 1e-13 else idle + 1
             least = min(least, decrement)

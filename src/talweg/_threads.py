@@ -26,6 +26,17 @@ def count_threads(n_threads: Any) -> int:
     return max(min(cores, int(limit)), 1) if limit.isdecimal() else cores
 
 
+@contextmanager
+def starting_threads() -> Iterator[None]:
+    """Python reports a stack that does not fit in memory as a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't start new thread" in str(error):
+            raise MemoryError("There is no room for another thread; free some memory, or pass n_threads=1") from error
+        raise
+
+
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> Iterator[Result]:
     """Like `map`: results come in order, and only a few are held at a time. Compiled work ends when the caller does."""
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,7 +46,8 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            with starting_threads():
+                pending.append(pool.submit(function, item))
             if len(pending) > n_threads:
                 yield pending.popleft().result()
         while pending:

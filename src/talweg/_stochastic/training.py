@@ -13,6 +13,7 @@ from talweg._progress import Progress as Bar
 from talweg._stochastic.descent import Progress, Schedule, Trainer
 from talweg._stochastic.risk import Order, Risk, Shuffler
 from talweg._stochastic.scaling import ColumnSums, Scaling
+from talweg._threads import starting_threads
 
 ROUND_ROWS = 4000  # on fewer rows, a pass is too short to judge, and costs less than the call that makes it
 LEAST_PACE = 1e-4  # at which an adaptive schedule gives up
@@ -88,7 +89,7 @@ class Training:
         threads = min(plan.threads, len(starts))
         if threads == 1 or len(starts) * (plan.passes or 1) * max(len(risk.y), risk.matrix.shape[1]) < THREAD_WORK:
             return [self._train(k) for k in range(len(starts))]
-        with ThreadPoolExecutor(threads) as pool:
+        with starting_threads(), ThreadPoolExecutor(threads) as pool:
             try:
                 return list(pool.map(self._train, range(len(starts))))
             finally:  # after an error or Ctrl-C, the pool would wait for whole fits

@@ -1,13 +1,13 @@
 """Opening files, and working through their pieces in order on several threads."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from itertools import chain, islice
 from typing import IO, Any, TypeVar
+
+from talweg._threads import map_in_threads
 
 File = str | os.PathLike[str] | IO[bytes]
 Piece = TypeVar("Piece")
@@ -39,14 +39,4 @@ def map_in_order(function: Callable[[Piece], Result], pieces: Iterator[Piece], t
     first = list(islice(pieces, 2))
     is_serial = threads == 1 or len(first) < 2
     pieces = chain(first, pieces)
-    if is_serial:
-        yield from map(function, pieces)
-        return
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for piece in pieces:
-            pending.append(pool.submit(function, piece))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return map(function, pieces) if is_serial else map_in_threads(function, pieces, threads)

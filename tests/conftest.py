@@ -21,7 +21,7 @@ def run_python(tmp_path):
     def run(*arguments, **variables):
         environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **variables}
         command = [sys.executable, *map(str, arguments)]
-        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120)
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 

@@ -9,9 +9,10 @@ project(
 cc = meson.get_compiler('c')
 py = import('python').find_installation(pure: false)
 
+checks = get_option('bounds_checks').to_string('True', 'False')
 add_project_arguments(
   '-I' + meson.project_source_root() / 'src',
-  '-Xboundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False,binding=False',
+  f'-Xboundscheck=@checks@,wraparound=False,initializedcheck=@checks@,cdivision=True,auto_pickle=False,binding=False',
   '--shared=talweg._core.utility',
   language: 'cython',
 )

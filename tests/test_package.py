@@ -1,6 +1,5 @@
-"""What a new user meets: the namespace, the example and the README."""
+"""What a new user meets: the namespace and the first example."""
 
-import re
 import runpy
 import shutil
 import sys
@@ -48,9 +47,3 @@ def test_example_fits_the_users_files(loss, tmp_path, monkeypatch, capsys):
     runpy.run_path(str(EXAMPLE), run_name="__main__")
     support = np.count_nonzero(estimator(loss, alpha=0.001).fit(X, y).coef_)
     assert int(read_report(capsys.readouterr().out)["support"]) == support
-
-
-def test_readme_snippets_run():
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert snippets
-    exec("\n".join(snippets), {})

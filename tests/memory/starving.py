@@ -49,7 +49,7 @@ def attempt(job, room):
         resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-# NumPy crashes if it cannot allocate a ufunc's small buffer. So those are made smaller, and the heap is left with holes.
+# NumPy crashes if it cannot allocate a ufunc's small buffer. So those are made smaller, and the heap is given holes.
 np.setbufsize(256)
 spacers = [bytes(8000) for _ in range(1000)][::2]
 

@@ -18,7 +18,7 @@ LINES = b"1 1:2 3:4 5:6 7:8\n" * 100_000
 
 def minimize(method):
     objective = talweg.objectives.Logistic(X, labels)
-    return talweg.minimize(objective, np.zeros(X.shape[1]), penalty=talweg.penalties.L2(0.01), method=method).x
+    return talweg.minimize(objective, np.zeros(X.shape[1]), penalty=talweg.penalties.SquaredL2(0.01), method=method).x
 
 
 # Python itself hangs if a new thread has a stack but no room for its first frame, so these start no Python threads.

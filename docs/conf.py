@@ -15,7 +15,7 @@ autodoc_typehints = "none"
 autodoc_member_order = "groupwise"
 autodoc_default_options = {
     "members": True,
-    "inherited-members": "BaseEstimator,dict,tuple,str",  # all but those of these classes
+    "inherited-members": "BaseEstimator,_MetadataRequester,dict,tuple,str",  # all but those of these classes
     "exclude-members": ",".join(
         f"set_{method}_request"
         for method in (
@@ -30,3 +30,12 @@ autodoc_default_options = {
     ),
 }
 napoleon_use_ivar = True
+
+
+def keep_bars(app, what, name, member, options, lines):
+    """Docstrings write norms as |w|, which reStructuredText would take for a substitution."""
+    lines[:] = [line.replace("|", "\N{DIVIDES}") for line in lines]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", keep_bars)

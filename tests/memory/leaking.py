@@ -1,4 +1,4 @@
-"""Runs 1,000 small fits and 30 interrupted ones. Prints the growth of the heap, and how many stopped in Cython."""
+"""Runs 1,000 small fits and 36 interrupted runs. For each quarter, prints the heap's growth and the stops in Cython."""
 
 import contextlib
 import ctypes
@@ -93,7 +93,8 @@ def work(rounds, interruptions):
 
 
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-work(20, 9)  # fills the caches of Python and NumPy
-before = bytes_in_use()
-in_cython = work(100, 30)
-print(bytes_in_use() - before, in_cython)
+work(10, 6)  # fills the caches of Python and NumPy
+for _ in range(4):
+    before = bytes_in_use()
+    in_cython = work(25, 9)
+    print(bytes_in_use() - before, in_cython)

@@ -6,6 +6,7 @@ import platform
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import talweg
@@ -18,9 +19,11 @@ HERE, libc = Path(__file__).parent, ctypes.CDLL(None)
 
 @pytest.mark.skipif(not hasattr(libc, "mallinfo2"), reason="needs glibc 2.33")
 def test_a_thousand_fits_leak_nothing(run_python):
-    growth, interrupted_in_cython = map(int, run_python(HERE / "leaking.py", PYTHONMALLOC="malloc").split())
-    assert interrupted_in_cython >= 5
-    assert growth < 32_000  # the least that one lost block in each fit would take
+    output = run_python(HERE / "leaking.py", PYTHONMALLOC="malloc")
+    growths, stops_in_cython = np.loadtxt(output.splitlines(), unpack=True)
+    assert stops_in_cython.sum() >= 5
+    # A leak shows in every quarter, a growing cache only in some. One lost block a fit would take 250 * 32 bytes.
+    assert growths.min() < 8000, growths
 
 
 @pytest.mark.skipif(hasattr(libc, "__asan_init"), reason="AddressSanitizer reserves its address space in advance")

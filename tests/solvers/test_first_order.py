@@ -143,7 +143,7 @@ def test_lipschitz_step_comes_from_a_built_in_objective():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(40, 5)), rng.normal(size=40)
     result = minimize(LeastSquares(X, y), np.zeros(5), method=GradientDescent("lipschitz"))
-    assert_allclose(result.x, np.linalg.lstsq(X, y)[0], atol=1e-6)
+    assert_allclose(result.x, np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-6)
     assert result.history.step[1] == pytest.approx(40 / np.linalg.norm(X, 2) ** 2, rel=0.05)
     with pytest.raises(ValueError, match="needs a built-in objective"):
         minimize(rosen, [0, 0], method=GradientDescent("lipschitz"))

@@ -157,7 +157,7 @@ def test_a_built_in_objective_agrees_with_its_numpy_twin(method, storage):
 
 
 def test_runs_side_by_side_give_the_bits_of_a_run_alone():
-    X = sparse.random_array((300, 40_000), density=0.002, rng=0, format="csr")
+    X = sparse.random_array((300, 40_000), density=0.002, random_state=0, format="csr")
     objective = objectives.Logistic(X, np.arange(300) % 2, alpha=1e-3)
     run = lambda _: minimize(objective, np.zeros(40_000), n_threads=2, tol=1e-3).x  # noqa: E731
     with ThreadPoolExecutor(2) as pool:

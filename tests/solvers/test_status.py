@@ -51,7 +51,7 @@ def test_non_finite_values_are_backed_away_from(method, outside, jac):
 def test_a_start_at_or_near_the_minimum(method, nudge):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(30, 4)), rng.normal(size=30)
-    solution = np.linalg.lstsq(X, y)[0]
+    solution = np.linalg.lstsq(X, y, rcond=None)[0]
     f = lambda w: (np.sum((X @ w - y) ** 2), 2 * X.T @ (X @ w - y))  # noqa: E731
     result = minimize(f, solution + nudge, True, method=method)
     assert_allclose(result.x, solution, atol=1e-8)

@@ -329,7 +329,7 @@ def test_the_out_of_core_example(monkeypatch, capsys):
 
 
 def test_memory_is_in_proportion_to_the_input():
-    X, y = sparse.random_array((100, 4000), density=0.01, rng=0, format="csr"), np.arange(100.0)
+    X, y = sparse.random_array((100, 4000), density=0.01, random_state=0, format="csr"), np.arange(100.0)
     tracemalloc.start()
     sgd(max_iter=50, tol=None).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]

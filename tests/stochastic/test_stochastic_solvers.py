@@ -223,7 +223,7 @@ def test_a_users_minibatches(together):
     functions = (lambda *a: (value(*a), jac(*a)), True) if together else (value, jac)
     result = minimize(functions[0], np.zeros((2, 4)), functions[1], method=SAGA(n_rows=103, batch_size=10), args=3.0)
     assert result.success
-    assert_allclose(result.x.ravel(), np.linalg.lstsq(X, y)[0], atol=1e-5)
+    assert_allclose(result.x.ravel(), np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-5)
     assert [len(calls[0]), len(calls[-1])] == [103, 103]
     assert_array_equal(np.sort(np.concatenate(calls[-12:-1])), np.arange(103))
 

@@ -1,4 +1,4 @@
-"""Runs 1,000 small fits and 36 interrupted runs. For each quarter, prints the heap's growth and the stops in Cython."""
+"""Runs 1,000 small fits and 36 interrupted runs. A line a quarter: the heap's growth in each, and stops in Cython."""
 
 import contextlib
 import ctypes
@@ -6,6 +6,7 @@ import gc
 import io
 import itertools
 import signal
+import sys
 import traceback
 
 import numpy as np
@@ -30,6 +31,7 @@ class Heap(ctypes.Structure):
 
 
 def bytes_in_use():
+    sys._clear_type_cache()  # it keeps the names of attributes alive
     gc.collect()
     if count := getattr(libc, "__sanitizer_get_current_allocated_bytes", None):
         count.restype = ctypes.c_size_t
@@ -96,5 +98,7 @@ signal.signal(signal.SIGALRM, signal.default_int_handler)
 work(10, 6)  # fills the caches of Python and NumPy
 for _ in range(4):
     before = bytes_in_use()
-    in_cython = work(25, 9)
-    print(bytes_in_use() - before, in_cython)
+    work(25, 0)
+    between = bytes_in_use()
+    in_cython = work(0, 9)
+    print(between - before, bytes_in_use() - between, in_cython)

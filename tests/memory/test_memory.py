@@ -20,10 +20,12 @@ HERE, libc = Path(__file__).parent, ctypes.CDLL(None)
 @pytest.mark.skipif(not hasattr(libc, "mallinfo2"), reason="needs glibc 2.33")
 def test_a_thousand_fits_leak_nothing(run_python):
     output = run_python(HERE / "leaking.py", PYTHONMALLOC="malloc")
-    growths, stops_in_cython = np.loadtxt(output.splitlines(), unpack=True)
+    in_fits, in_interruptions, stops_in_cython = np.loadtxt(output.splitlines(), unpack=True)
     assert stops_in_cython.sum() >= 5
     # A leak shows in every quarter, a growing cache only in some. One lost block a fit would take 250 * 32 bytes.
-    assert growths.min() < 8000, growths
+    assert in_fits.min() < 8000, in_fits
+    # Cython keeps a code object for each line that a traceback has met. Losing a vector each time would take 72 kB.
+    assert in_interruptions.min() < 16_000, in_interruptions
 
 
 @pytest.mark.skipif(hasattr(libc, "__asan_init"), reason="AddressSanitizer reserves its address space in advance")

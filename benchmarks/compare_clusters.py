@@ -185,9 +185,9 @@ def stream(arguments):
     if not list(arguments.path.glob("*.svm")):  # in another process, to leave this one's peak alone
         subprocess.run([sys.executable, __file__, "write", *sys.argv[2:]], check=True)
     files = sorted(arguments.path.glob("*.svm"))
-    seconds, (X, y) = timed(talweg.io.read_libsvm_dask, files)
+    seconds, (X, y) = timed(lambda: talweg.io.read_libsvm_dask(files, cache=arguments.path / "blocks"))
     size = 12 * X.map_blocks(lambda block: np.array([[block.nnz]]), chunks=(1, 1), dtype=int).sum().compute()
-    print(f"{X.shape} in {X.numblocks[0]} blocks, {size / 1e6:.0f} MB, parsed in {seconds:.1f} s", flush=True)
+    print(f"{X.shape} in {X.numblocks[0]} blocks, {size / 1e6:.0f} MB, read in {seconds:.1f} s", flush=True)
     for name in arguments.tasks:
         loss, l1_ratio = TASKS[name]
         kind = talweg.LinearRegressor if loss == "squared" else talweg.LinearClassifier

@@ -34,7 +34,7 @@ class Allowance:
             self.most = parse_bytes(setting)
         except (ValueError, AttributeError):
             raise ValueError(f"talweg.client-memory must be a size such as '2 GiB', not {setting!r}") from None
-        self.first, self.products = max(risk.entries / 2, 2**29 if risk.scheduler.is_cluster else 2**25), 0
+        self.first, self.products = max(risk.entries / 8, 2**29 if risk.scheduler.is_cluster else 2**24), 0
 
     @property
     def bytes(self) -> float:

@@ -19,13 +19,14 @@ FEW_ENTRIES = 2**20  # above which the client never takes more than half of X
 DIAGONAL_SHARE = 0.3  # where the penalty outweighs the data, the full diagonal would scatter equal eigenvalues
 ROUND_WORK = 3e7  # the latency of a round, in entries read
 SURE_PRODUCTS = 10  # that any step by conjugate gradients is likely to take
+STREAMED_ENTRIES = 2**26  # below which X would fit in any memory
 PATIENCE = 50  # products, for each doubling of the client's allowance
 
 
 class Allowance:
-    """The bytes that a subproblem may take on the client. They start far below X's, and grow if doing without is slow.
+    """The bytes that a subproblem may take on the client. They grow if doing without them is slow.
 
-    With no cluster they start lower, since the client is then the process that X was too large for.
+    They start lower for a large X with no cluster, since the client is then the process that X is too large for.
     """
 
     def __init__(self, risk: Risk) -> None:
@@ -34,7 +35,8 @@ class Allowance:
             self.most = parse_bytes(setting)
         except (ValueError, AttributeError):
             raise ValueError(f"talweg.client-memory must be a size such as '2 GiB', not {setting!r}") from None
-        self.first, self.products = max(risk.entries / 8, 2**29 if risk.scheduler.is_cluster else 2**24), 0
+        is_streamed = not risk.scheduler.is_cluster and risk.entries > STREAMED_ENTRIES
+        self.first, self.products = max(risk.entries / 8, 2**24 if is_streamed else 2**29), 0
 
     @property
     def bytes(self) -> float:

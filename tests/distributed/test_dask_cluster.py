@@ -101,26 +101,27 @@ def test_a_workers_error_arrives_and_nothing_stays_behind(client):
         estimator().fit(in_blocks(X), y)
 
 
-def test_a_killed_worker_changes_nothing(client, caplog):
-    X, y = make("logistic", 3000, 300, density=0.05)
-    data = in_blocks(X, np.linspace(0.1, 0.9, 5)).persist(), in_blocks(y)
-    expected, killed = estimator("logistic").fit(*data), []
+def test_a_killed_worker_changes_nothing(client, caplog, monkeypatch):
+    X, y = make("logistic", 300, 2000, density=0.05)
+    data, killed = (in_blocks(X, np.linspace(0.1, 0.9, 3)).persist(), in_blocks(y)), []
+    monkeypatch.setattr(strips, "LEAST_FEATURES", 0)
+    caplog.set_level(logging.DEBUG, "talweg.distributed")
+    logger = logging.getLogger("talweg.distributed")
 
     def kill_one(record):
         """In the middle of the fit, the worker that holds the most."""
-        if record.args[0] in ("gram", "take_columns") and not killed:
+        if record.args[0] in ("gram", "take_columns", "multiply_outer"):
             held = client.has_what()
-            killed.append(max(held, key=lambda worker: len(held[worker])))
-            os.kill(client.run(os.getpid, workers=killed)[killed[0]], 9)
+            killed.append(worker := max(held, key=lambda worker: len(held[worker])))
+            os.kill(client.run(os.getpid, workers=[worker])[worker], 9)
+            logger.removeFilter(kill_one)
         return False
 
-    caplog.set_level(logging.DEBUG, "talweg.distributed")
-    (logger := logging.getLogger("talweg.distributed")).addFilter(kill_one)
-    try:
-        model = estimator("logistic").fit(*data)
-    finally:
-        logger.removeFilter(kill_one)
-    assert killed[0] not in client.nthreads()
-    assert_array_equal(model.coef_, expected.coef_)
-    assert (model.intercept_, model.gap_) == (expected.intercept_, expected.gap_)
-    client.wait_for_workers(2, timeout=60)
+    for l1_ratio in (1, 0):
+        expected = estimator("logistic", alpha=0.005, l1_ratio=l1_ratio).fit(*data)
+        logger.addFilter(kill_one)
+        model = estimator("logistic", alpha=0.005, l1_ratio=l1_ratio).fit(*data)
+        assert killed.pop() not in client.nthreads()
+        assert_array_equal(model.coef_, expected.coef_)
+        assert (model.intercept_, model.gap_) == (expected.intercept_, expected.gap_)
+        client.wait_for_workers(2, timeout=60)

@@ -3,7 +3,7 @@
 import gzip
 import runpy
 import sys
-import tracemalloc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from reference import Objective, parameters
 from scipy import sparse
 from sklearn.datasets import load_svmlight_files
 
+from talweg.distributed.blocks import Block
 from talweg.io import lazy, read_libsvm_dask, write_libsvm
 
 
@@ -61,19 +62,23 @@ def test_the_cache_lasts_until_a_file_changes(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0])
-def test_a_fit_streams_blocks_and_reads_no_text(tmp_path, l1_ratio):
+def test_a_fit_streams_blocks_and_reads_no_text(tmp_path, l1_ratio, monkeypatch, rounds):
     X, y = make("logistic", n=20_000, p=50, density=0.8)
     write_libsvm(path := tmp_path / "all.svm", X, y := 1.0 * (y == "b"))
     data = read_libsvm_dask(path, block_entries=40_000, cache=tmp_path / "cache")
     path.unlink()
-    estimator().fit(data[0].blocks[0], data[1].blocks[0])  # imports take memory too
-    tracemalloc.start()
-    try:
-        model = estimator("logistic", l1_ratio=l1_ratio, tol=1e-3).fit(*data)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 12 * X.nnz / 4
+    loaded, counts, check = weakref.WeakSet(), [], Block.__init__
+
+    def count(block, X):
+        check(block, X)
+        loaded.add(block)
+        counts.append(len(loaded))
+
+    monkeypatch.setattr(Block, "__init__", count)
+    model = estimator("logistic", l1_ratio=l1_ratio, tol=1e-3).fit(*data)
+    assert data[0].numblocks[0] > 20
+    assert max(counts) == 1
+    assert sum(received for _, _, received in rounds()) < 12 * X.nnz / 20
     assert Objective.of(model, X, y).gap(*parameters(model)) - 1e-11 <= model.gap_ <= 1e-3
 
 

@@ -196,4 +196,4 @@ def newton_cg(
 
 
 def _spreads(risk: Risk) -> Vector:
-    return (risk.variances if risk.settings.fit_intercept else risk.squares)[:, None]
+    return np.asarray(risk.variances if risk.settings.fit_intercept else risk.squares)[:, None]

@@ -7,6 +7,7 @@ import pytest
 from dask_problems import assert_same, estimator, in_blocks, make
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning
 
 import talweg
@@ -73,12 +74,31 @@ def test_threads_change_no_bit():
         (estimator(penalty="mcp"), "MCP penalty"),
         (estimator(penalty=penalties.GroupLasso(groups=np.arange(12) // 2)), "GroupLasso penalty"),
         (talweg.LinearRegressorCV("quantile"), "Quantile loss"),
-        (talweg.LassoCV(), "cannot be fitted to Dask"),
+        (talweg.SGDRegressor(), "cannot be fitted to Dask"),
     ],
 )
 def test_refused_by_name_before_any_work(model, name):
     with pytest.raises(ValueError, match=name):
         model.fit(explosive(in_blocks(X)), y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        talweg.Lasso(0.05),
+        talweg.Ridge(),
+        talweg.ElasticNetCV(alphas=3, cv=2),
+        talweg.LogisticRegression(),
+        talweg.LogisticRegressionCV(Cs=[0.1, 1], cv=2),
+        talweg.LinearSVC(class_weight="balanced"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_familiar_names(model):
+    X, y = make("logistic" if is_classifier(model) else "squared", density=0.5, classes=3)
+    weights = np.arange(300) % 3
+    expected = model.fit(X, y, weights).coef_
+    assert_allclose(model.fit(in_blocks(X), in_blocks(y), in_blocks(weights)).coef_, expected, atol=1e-5)
 
 
 def spoilt(array, value):

@@ -90,7 +90,7 @@ class CertifiedModel(LinearModel):
         if (classifies := resolve(self.loss).classifies) != isinstance(self, Classifier):
             other = "LinearClassifier" if classifies else "LinearRegressor"
             raise ValueError(f"loss={self.loss!r} belongs to {other}, not {type(self).__name__}")
-        return prepare({**vars(self), **overrides}, X, y, sample_weight, offset, takes_dask=True)
+        return prepare({**vars(self), **overrides}, X, y, sample_weight, offset)
 
     def _start(self, problem: Problem, width: int) -> Model | None:
         """The last fit, if a warm start is asked for and it has this many rows of coefficients."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from talweg._checks import Vector, as_array, as_floats, not_finite_error
+from talweg.distributed import is_dask
 from talweg.penalties import L1, GroupLasso
 
 Frame = nw.DataFrame[Any]
@@ -138,6 +139,8 @@ class Encoding:
 
 def encode(X: Any) -> tuple[Any, Encoding | None]:
     """The features of a training frame, and how to make them again. Any other X is returned as it is."""
+    if is_dask(X):
+        raise ValueError("This estimator cannot be fitted to Dask arrays. LinearRegressor and LinearClassifier can.")
     if (frame := as_frame(X)) is None:
         return X, None
     if (array := _as_array(frame)) is not None:

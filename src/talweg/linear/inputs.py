@@ -33,20 +33,11 @@ _NEUTRAL = {"penalty_factor": 1.0, "lower": -np.inf, "upper": np.inf}  # for a f
 
 
 def prepare(
-    parameters: Mapping[str, Any],
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    offset: Any = None,
-    takes_dask: bool = False,
+    parameters: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = None, offset: Any = None
 ) -> tuple[Problem, Encoding | None]:
     """The parameters have `LinearClassifier`'s names. Others are ignored, and missing ones take their defaults."""
     options = {name: parameters.get(name, default) for name, default in _DEFAULTS.items()}
-    if (is_remote := is_dask(X)) and not takes_dask:
-        raise ValueError(
-            "This estimator cannot be fitted to Dask arrays. LinearRegressor, LinearClassifier, their CV forms and "
-            "fit_path can."
-        )
+    is_remote = is_dask(X)
     X, encoding = (X, None) if is_remote else encode(X)
     if encoding is None:
         for name, value in (options | getattr(options["penalty"], "__dict__", {})).items():

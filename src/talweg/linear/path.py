@@ -108,7 +108,7 @@ def fit_path(
     progress : bool
         Whether to show a progress bar, on standard error.
     """
-    problem, encoding = prepare(locals(), X, y, sample_weight, offset, takes_dask=True)
+    problem, encoding = prepare(locals(), X, y, sample_weight, offset)
     grid = check_alphas(alphas, min_ratio, problem.settings)
     count = len(grid.values if isinstance(grid, Fractions) else grid)
     with Progress("path", count, "alpha", check_flag(progress, "progress")) as bar:

@@ -10,8 +10,9 @@ from sklearn.metrics import get_scorer
 
 from talweg._checks import Vector, check_count, check_flag, check_number, normalized
 from talweg.linear.base import Classifier
+from talweg.linear.dispatch import fit_alphas
 from talweg.linear.familiar.common import Familiar
-from talweg.linear.fitting import fit_alphas, warn_of_trouble
+from talweg.linear.fitting import warn_of_trouble
 from talweg.linear.model import Fit, Model, Outcome
 from talweg.linear.problem import Problem
 from talweg.linear.validation import CrossValidation, check_l1_ratios, splitter_for

@@ -3,6 +3,7 @@
 from typing import Any
 
 from talweg._checks import check_flag
+from talweg.distributed import gathered
 from talweg.linear.estimators import CertifiedModel
 from talweg.linear.frames import Encoding
 from talweg.linear.inputs import prepare
@@ -22,7 +23,7 @@ class Familiar(CertifiedModel):
         }
         if self.max_iter is not None:
             parameters["max_iter"] = self.max_iter
-        return prepare(parameters, X, y, sample_weight)
+        return prepare(parameters, X, gathered(y), gathered(sample_weight))
 
     def _threads(self) -> int:
         n_jobs = getattr(self, "n_jobs", None)

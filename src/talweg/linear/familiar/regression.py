@@ -9,8 +9,9 @@ from scipy import sparse
 
 from talweg._checks import Vector, as_array, check_number, check_vector
 from talweg.linear.base import Regressor
+from talweg.linear.dispatch import fit_alphas
 from talweg.linear.familiar.common import Familiar
-from talweg.linear.fitting import fit_alphas, warn_of_trouble
+from talweg.linear.fitting import warn_of_trouble
 from talweg.linear.model import Fit, Model
 from talweg.linear.problem import Problem
 from talweg.linear.validation import CrossValidation, check_l1_ratios, splitter_for

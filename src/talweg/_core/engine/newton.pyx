@@ -86,7 +86,7 @@ cdef class Newton:
         the steps keep escaping while the decrement vanishes, there is none.
         """
         cdef int escaping = 0, polishing = 0, idle = 0
-        cdef double reduction, decrement, least = INFINITY
+        cdef double reduction, decrement, least = INFINITY, unfinished = 0
         cdef bint is_sharp, has_moved, may_escape = self.model.penalty.is_bounded or self.model.moves_free_only
         self.gap = 1
         while self.steps < self.max_steps:
@@ -97,6 +97,9 @@ cdef class Newton:
                 return GAVE_UP
             decrement = max(-self.promise(), 0.0)
             self.gap = self.model.relative(decrement)
+            # A model that could not be solved gives only a part of its decrement, so its recent gains are added.
+            if reduction <= SHARP:
+                unfinished = 0 if is_sharp or self.model.penalty.is_separable else unfinished + self.gap
             has_moved = self.take_step()
             if may_escape and has_moved and self.risk.escape() > 0.5:
                 escaping = escaping + 1 if decrement <= 1e-6 * self.risk.null_value else 0
@@ -112,6 +115,7 @@ cdef class Newton:
             idle = 0 if decrement < 0.99 * least or self.gap > 1e-13 else idle + 1
             least = min(least, decrement)
             if reduction <= SHARP and (not has_moved or idle > IDLE_STEPS or decrement <= self.model.noise ** 2):
+                self.gap = max(self.gap, unfinished)
                 return STALLED
             if not has_moved:
                 self.gap = 0  # look again, sharply

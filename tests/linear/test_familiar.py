@@ -52,7 +52,9 @@ def assert_same(model, peer, X, tolerance=1e-6, but=()):
     for method in ("decision_function", "predict_proba") if hasattr(peer, "classes_") else ("predict",):
         assert hasattr(model, method) == hasattr(peer, method)
         if hasattr(peer, method):
-            assert_allclose(getattr(model, method)(X), getattr(peer, method)(X), atol=10 * tolerance, strict=True)
+            ours, theirs = getattr(model, method)(X), getattr(peer, method)(X)
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+            assert_allclose(ours, theirs, atol=10 * tolerance)
 
 
 def labelled(n_classes):

@@ -129,7 +129,8 @@ def test_each_point_is_an_estimator(loss, n_classes):
     offset = np.random.default_rng(0).normal(size=(60, 3) if n_classes == 3 else 60)
     model = fit_path(X, y, loss=loss, l1_ratio=0.5, alphas=[0.01, 0.1, 0.03], offset=offset).model(-1)
     twin = type(model)(loss, alpha=0.03, l1_ratio=0.5).fit(X, y, offset=offset)
-    assert_allclose(model.coef_, twin.coef_, atol=1e-6, strict=True)
+    assert (model.coef_.shape, model.coef_.dtype) == (twin.coef_.shape, twin.coef_.dtype)
+    assert_allclose(model.coef_, twin.coef_, atol=1e-6)
     assert_allclose(model.predict(X, offset), twin.predict(X, offset), rtol=1e-6)
     with pytest.raises(ValueError, match="fitted with an offset"):
         model.predict(X)

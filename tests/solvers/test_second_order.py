@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from functools import partial
@@ -142,6 +143,7 @@ def test_the_two_loop_recursion_is_bfgs_on_the_last_pairs(memory):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux reports it")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer holds on to freed memory")
 def test_lbfgs_memory_is_in_proportion_to_memory_times_size():
     script = """
 import re, numpy as np, talweg

@@ -24,6 +24,10 @@ import talweg
 from talweg import LinearClassifier, LinearRegressor, SGDClassifier, SGDRegressor, losses
 from talweg.datasets import make_sparse_regression
 
+recent_peer = pytest.mark.skipif(
+    linear_model.SGDClassifier().eta0 == 0, reason="this scikit-learn predates our default eta0, pa1 and pa2"
+)
+
 
 def sgd(loss="squared", **options):
     return (SGDRegressor if loss == "squared" else SGDClassifier)(loss, **{"random_state": 0, **options})
@@ -58,6 +62,7 @@ def test_scikit_learns_checks(model):
 
 
 @pytest.mark.parametrize("name", ["SGDRegressor", "SGDClassifier"])
+@recent_peer
 def test_takes_scikit_learns_parameters(name):
     ours, theirs = getattr(talweg, name)().get_params(), getattr(linear_model, name)().get_params()
     assert {key for key in theirs if ours[key] != theirs[key]} == {"learning_rate"}
@@ -73,6 +78,7 @@ def test_in_a_search_over_a_pipeline():
 
 @pytest.mark.parametrize("rate", ["constant", "invscaling", "optimal"])
 @pytest.mark.parametrize("loss", sorted(linear_model.SGDClassifier.loss_functions))
+@recent_peer
 def test_schedules_give_scikit_learns_iterates(loss, rate):
     X, y = twins.make_problem(60, 4, loss="hinge")
     X = X.toarray() / 4
@@ -85,6 +91,7 @@ def test_schedules_give_scikit_learns_iterates(loss, rate):
 
 @pytest.mark.parametrize("options", [{"learning_rate": "pa1"}, {"learning_rate": "pa2"}, {"average": 70}])
 @pytest.mark.parametrize(("name", "loss"), [("SGDRegressor", "epsilon_insensitive"), ("SGDClassifier", "hinge")])
+@recent_peer
 def test_passive_and_averaged_iterates_are_scikit_learns(name, loss, options):
     X, y = twins.make_problem(60, 4, loss="hinge")
     options = {"learning_rate": "constant", "shuffle": False, "max_iter": 3, "tol": None, "eta0": 0.1, **options}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from libc.stdint cimport int64_t
 
 
@@ -29,6 +30,7 @@ cdef extern from "text/libsvm.h" nogil:
 PADDING = bytes(TW_TEXT_PADDING)
 
 
+@cython.boundscheck(False)  # only addresses are taken, and an array may be empty
 cdef Rows view(const double[::1] labels, const int64_t[::1] qids, const int64_t[::1] starts,
                const int64_t[::1] indices, const double[::1] values):
     cdef Rows rows

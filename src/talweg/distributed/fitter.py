@@ -11,7 +11,7 @@ from talweg.distributed.newton import SETTLED, Newton
 from talweg.distributed.problem import RemoteProblem
 from talweg.distributed.risk import Risk
 from talweg.distributed.subproblems import Penalty
-from talweg.linear.fitting import Fractions, Result, _is_one_against_the_rest, _join
+from talweg.linear.fitting import Fractions, Result, is_one_against_the_rest, join_classes
 from talweg.linear.model import Fit, Model
 from talweg.linear.units import penalty_setting
 from talweg.penalties import L1
@@ -113,9 +113,9 @@ def fit_alphas(
                 if on_progress:
                     on_progress((k + len(fits) / len(values)) / len(parts))
             passes += fitter.risk.passes
-    return Result(paths[0] if len(parts) == 1 else list(map(_join, *paths)), passes)
+    return Result(paths[0] if len(parts) == 1 else list(map(join_classes, *paths)), passes)
 
 
 def _parts(problem: RemoteProblem) -> list[RemoteProblem]:
-    is_split = _is_one_against_the_rest(problem)
+    is_split = is_one_against_the_rest(problem)
     return list(map(problem.one_against_the_rest, range(problem.width))) if is_split else [problem]

@@ -12,7 +12,7 @@ from talweg._core.penalties.penalty import ModelPenalty
 from talweg.distributed import blocks, kernels, sums
 from talweg.distributed.problem import RemoteProblem
 from talweg.distributed.rounds import Parts, for_each
-from talweg.linear.units import DOMINANT, Units, _power_of_two, convert_target
+from talweg.linear.units import DOMINANT, Units, convert_target, safe_scale
 
 EPS, TINY = float(np.finfo(np.float64).eps), float(np.finfo(np.float64).tiny)
 _BRACKETS = np.array([0, 0.9, 1, 1.1, 4, 1000])
@@ -170,7 +170,7 @@ class Risk:
         ridges = (
             ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
         )
-        scales, zeros = _power_of_two(np.maximum(sides.max(axis=0), np.sqrt(ridges))), np.zeros(self.n_features)
+        scales, zeros = safe_scale(np.maximum(sides.max(axis=0), np.sqrt(ridges))), np.zeros(self.n_features)
 
         def moments(shifts: Vector) -> tuple[Vector, Vector]:
             self.passes += 3

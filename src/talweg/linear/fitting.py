@@ -46,7 +46,7 @@ def fit_alphas(
     """The alphas must not rise. `on_progress` is told the share of the work that is done, after each."""
     problem, kept = without_empty_columns(problem)
     start = None if start is None else start.to_part(kept)
-    is_whole = not _is_one_against_the_rest(problem)
+    is_whole = not is_one_against_the_rest(problem)
     if isinstance(alphas, Fractions) and not is_whole:
         alphas = alphas.values * largest_alpha(problem)
     count = len(alphas.values if isinstance(alphas, Fractions) else alphas)
@@ -67,7 +67,7 @@ def fit_alphas(
         fits, passes_over_copy = _with_fitter(part, ridge, fit_part)
         parts.append(fits)
         passes += passes_over_copy
-    return Result(parts[0] if is_whole else list(map(_join, *parts)), passes + problem.design.matrix.passes)
+    return Result(parts[0] if is_whole else list(map(join_classes, *parts)), passes + problem.design.matrix.passes)
 
 
 def warn_of_trouble(fits: Sequence[Fit], settings: Settings) -> None:
@@ -91,17 +91,17 @@ def warn_of_trouble(fits: Sequence[Fit], settings: Settings) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def _is_one_against_the_rest(problem: Problem) -> bool:
+def is_one_against_the_rest(problem: Problem) -> bool:
     return problem.width > 1 and not isinstance(problem.settings.loss, Logistic)
 
 
 def _parts(problem: Problem) -> Iterator[Problem]:
-    if _is_one_against_the_rest(problem):
+    if is_one_against_the_rest(problem):
         return map(problem.one_against_the_rest, range(problem.width))
     return iter([problem])
 
 
-def _join(*fits: Fit) -> Fit:
+def join_classes(*fits: Fit) -> Fit:
     """The classes' fits as one, with the worst of their outcomes."""
     worst = max((fit.outcome for fit in fits), key=lambda outcome: (outcome.trouble is not None, outcome.gap))
     worst = worst._replace(gap=max(fit.outcome.gap for fit in fits), steps=max(fit.outcome.steps for fit in fits))

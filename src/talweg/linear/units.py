@@ -56,7 +56,7 @@ def convert_target(problem: Problem) -> tuple[Problem, Units]:
     shift = min(max(float(problem.weights @ y), low), high) if settings.fit_intercept else 0.0  # exact for a constant y
     scale = 1.0
     if isinstance(settings.loss, Squared) and isinstance(settings.penalty, CompiledPenalty):
-        scale = float(_power_of_two(max(high / 2 - shift / 2, shift / 2 - low / 2)))
+        scale = float(safe_scale(max(high / 2 - shift / 2, shift / 2 - low / 2)))
     y = y - shift if scale == 1 else y / scale - shift / scale
     return replace(problem, y=y, offset=None), Units(shift, scale)
 
@@ -70,7 +70,7 @@ def convert_columns(problem: Problem, units: Units, ridge: float) -> tuple[Probl
     X, weights = problem.design.array[kept].astype(np.float64, copy=False), problem.weights[kept]
     low, high = (np.ravel(_dense(extreme)) for extreme in (X.min(axis=0), X.max(axis=0)))
     ridges = ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
-    scales = _power_of_two(np.maximum(np.maximum(high, -low), np.sqrt(ridges)))
+    scales = safe_scale(np.maximum(np.maximum(high, -low), np.sqrt(ridges)))
     if sparse.issparse(X):
         X = sparse.csc_array(X)
         X.data /= np.repeat(scales, np.diff(X.indptr))
@@ -127,7 +127,8 @@ def _dominant_means(X: Any, weights: Vector, low: Vector, high: Vector, threads:
     return np.where(means**2 > DOMINANT * squares, np.clip(means, low, high), 0)
 
 
-def _power_of_two(magnitude: Any) -> Any:
+def safe_scale(magnitude: Any) -> Any:
+    """A power of two near each magnitude that is extreme, and 1 for the others."""
     exponent = np.frexp(magnitude)[1]
     return np.ldexp(1.0, np.where(abs(exponent) > SAFE_EXPONENT, np.maximum(exponent - 1, LOWEST_EXPONENT), 0))
 

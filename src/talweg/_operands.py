@@ -11,6 +11,7 @@ from talweg._checks import Vector, as_array, as_floats, not_finite_error
 from talweg._core.matrix.matrix import ArrayMatrix
 from talweg._design import check_design
 from talweg._threads import count_threads
+from talweg.distributed import is_dask
 
 
 def finite_copy(values: Any, name: str) -> Vector:
@@ -43,6 +44,11 @@ class Operand:
     """A dense or sparse matrix that is safe for the kernels. It shares the caller's memory where it can."""
 
     def __init__(self, values: Any, name: str, threads: int | None = None) -> None:
+        if is_dask(values):
+            raise ValueError(
+                f"{name} is a Dask collection, which only the linear estimators and fit_path take; "
+                f"if it fits in memory, pass {name}.compute()"
+            )
         try:
             self.array, self.matrix = check_design(values, count_threads(threads))
         except ValueError as error:

@@ -139,6 +139,11 @@ def test_blocks_of_different_widths():
         estimator().fit(ragged, y)
 
 
+def test_an_objective_does_not_gather_x():
+    with pytest.raises(ValueError, match="X is a Dask collection"):
+        talweg.objectives.LeastSquares(explosive(in_blocks(X)), y)
+
+
 def test_a_scorer_cannot_read_x():
     model = talweg.LinearRegressorCV(alphas=2, cv=2, scoring=lambda model, X, y: (X @ model.coef_).sum())
     with pytest.raises(ValueError, match="cannot read X"):

@@ -48,6 +48,7 @@ ROW = [[1, 1]]
         ({"A": ROW, "b": [0]}, "A is given without cones"),
         ({"A": ROW, "b": [0], "cones": [cones.Zero(2)]}, "add up to 2, but there are 1 rows in A"),
         ({"x_cones": [("soc", 2)]}, "cones from talweg.cones"),
+        ({"x_cones": [cones.Cone(2)]}, "cones from talweg.cones"),
         ({"x_cones": [cones.SecondOrder(2)], "backend": "piqp"}, "neither curved cones"),
         ({"H": [1, 1], "backend": "highs"}, "only linear programs"),
         ({"backend": "simplex"}, "backend must be"),

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from talweg._checks import Vector, as_array, as_floats
 from talweg._operands import Operand, finite_number, one_for_each, symmetric
-from talweg.cones import Cone, Curved, Free, RotatedSecondOrder, Zero
+from talweg.cones import Curved, Free, Nonnegative, RotatedSecondOrder, Zero
 from talweg.programs.convexity import square_root
 from talweg.programs.form import Indices, Matrix
 
@@ -90,7 +90,7 @@ def range_rows(ranges: Any, n: int) -> Rows:
 def cone_rows(A: Matrix, b: Vector, cones: Any, name: str, what: str) -> Rows:
     cones = list(cones) if isinstance(cones, Iterable) and not isinstance(cones, str | dict) else [cones]
     for cone in cones:
-        if not isinstance(cone, Cone):
+        if not isinstance(cone, Curved | Free | Nonnegative | Zero):
             raise ValueError(f"{name} must hold cones from talweg.cones, such as SecondOrder(3), not {cone!r}")
     if (total := sum(cone.size for cone in cones)) != len(b):
         raise ValueError(f"The sizes of {name} add up to {total}, but there are {len(b)} {what}")

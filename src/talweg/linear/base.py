@@ -18,7 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from talweg._checks import Vector
-from talweg._design import check_design, multiply
+from talweg._design import multiply
 from talweg._threads import count_threads
 from talweg.distributed import gathered, is_dask
 from talweg.linear import frames, saving

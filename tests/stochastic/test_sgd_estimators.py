@@ -400,3 +400,27 @@ def test_bad_batches():
     for arguments, message in [((X, 2 * y), "not among"), ((X, y, [0, 1]), "not the same"), ((X[:, 1:], y), "7 feat")]:
         with pytest.raises(ValueError, match=message):
             model.partial_fit(*arguments)
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_2d_y_is_fitted_column_by_column(streams):
+    def train(X, y, weights):
+        return stream(sgd(), X, y, 100, weights) if streams else sgd().fit(X, y, sample_weight=weights)
+
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(300, 4)), rng.integers(0, 3, 300)
+    Y = X @ rng.normal(size=(4, 2)) * [1, 1000] + rng.normal(size=(300, 2))
+    model = train(X, Y, weights)
+    assert model.coef_.shape == (2, 4)
+    assert_allclose(model.predict(X).T, [train(X, y, weights).predict(X) for y in Y.T], rtol=1e-9)
+    with pytest.raises(ValueError, match="number has changed"):
+        model.partial_fit(X, Y[:, 0])
+
+
+@pytest.mark.parametrize("in_x", [False, True])
+def test_a_huber_stream_survives_a_late_outlier(in_x):
+    rng = np.random.default_rng(0)
+    X, coef = rng.normal(size=(10_000, 4)), np.array([1.0, -2.0, 0.5, 1.0])
+    y = X @ coef + 0.1 * rng.normal(size=10_000)
+    (X[:, 3] if in_x else y)[-10] = 1e6
+    assert_allclose(stream(SGDRegressor("huber", random_state=0), X, y, 500).coef_, coef, atol=0.1)

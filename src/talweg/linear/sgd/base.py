@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import column_or_1d
 
@@ -26,17 +27,21 @@ WARM_PASSES = 10  # a warm start takes up the automatic steps where at most this
 class Targets(NamedTuple):
     """y, checked."""
 
-    values: NDArray[Any]  # for classes, each row's number among them
+    values: NDArray[Any]  # for classes, each row's number among them; otherwise a column for each output
     classes: NDArray[Any] | None
     weights: Vector  # with those of the classes
 
     @property
     def width(self) -> int:
-        return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
+        if self.classes is None:
+            return int(self.values.shape[1])
+        return 1 if len(self.classes) == 2 else len(self.classes)
 
     def of_model(self, k: int) -> Vector:
         """Above two classes, model k is for that class against the rest."""
-        return self.values if self.classes is None else 2.0 * (self.values == (k if self.width > 1 else 1)) - 1
+        if self.classes is None:
+            return np.ascontiguousarray(self.values[:, k])
+        return np.where(self.values == (k if self.width > 1 else 1), 1.0, -1.0)
 
 
 class Stream(NamedTuple):
@@ -83,7 +88,7 @@ class StochasticModel(LinearModel):
         X, encoding = (self._features(X), getattr(self, "encoding_", None)) if goes_on else frames.encode(X)
         matrix = Operand(X, "X", plan.threads).by_rows
         n_rows, n_features = matrix.shape
-        targets = self._check_targets(_flat_target(y, self), _given_weights(sample_weight, n_rows), loss, classes)
+        targets = self._check_targets(_given_target(y, self), _given_weights(sample_weight, n_rows), loss, classes)
         holdout, weights = self._hold_out(targets, stream.seed) if self.early_stopping else (None, targets.weights)
         stream, unit_weights = stream.weigh(weights)
         fit_intercept, classifies = check_flag(self.fit_intercept, "fit_intercept"), targets.classes is not None
@@ -114,7 +119,7 @@ class StochasticModel(LinearModel):
             name = type(self).__name__
             raise ValueError(f"X has {shape[1]} features, but {name} is expecting {coefs.shape[1]} features as input")
         if len(coefs) != shape[0]:
-            raise ValueError("warm_start needs the classes of the last fit, but their number has changed")
+            raise ValueError("The model needs the classes or columns of the last y, but their number has changed")
         if intercept_init is not None:
             intercepts = finite_copy(intercept_init, "intercept_init").ravel()
         if intercepts is not None and len(intercepts) != shape[0]:
@@ -154,11 +159,12 @@ class StochasticModel(LinearModel):
         self._stream = stream._replace(models=tuple(kept))
 
 
-def _flat_target(y: Any, model: Any) -> NDArray[Any]:
+def _given_target(y: Any, model: Any) -> NDArray[Any]:
     if y is None:
         raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None")
     array = as_array(y, "y")
-    return array if array.ndim == 1 else column_or_1d(array, warn=True)
+    has_outputs = array.ndim == 2 and array.shape[1] > 1 and is_regressor(model)
+    return array if array.ndim == 1 or has_outputs else column_or_1d(array, warn=True)
 
 
 def _given_weights(sample_weight: Any, n_rows: int) -> Vector:

@@ -126,11 +126,17 @@ class SGDRegressor(Regressor, _Estimator):
         return self
 
     def _check_targets(self, y: NDArray[Any], weights: Vector, loss: Loss, classes: Any) -> Targets:
-        values = check_vector(y, "y", len(weights))
+        values = np.array([check_vector(column, "y", len(weights)) for column in np.atleast_2d(y.T)]).T
         if not weights.all():  # a row without weight is dropped, whatever its target
-            values = np.where(weights > 0, values, values[weights.argmax()])
-        loss.check_target(values)
+            values = np.where(weights[:, None] > 0, values, values[weights.argmax()])
+        for column in values.T:
+            loss.check_target(column)
         return Targets(values, None, weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
 class SGDClassifier(Classifier, _Estimator):

@@ -269,3 +269,8 @@ def test_writer_checks_before_it_opens(save):
         with pytest.raises(ValueError, match=message):
             write_libsvm(path, X, y, qid=qid)
     assert path.read_bytes() == PLAIN
+
+
+def test_writing_to_a_text_file_names_the_cause():
+    with pytest.raises(ValueError, match="binary mode"):
+        write_libsvm(io.StringIO(), ROWS, [1, -1, 1])

@@ -1,5 +1,6 @@
 """Writing LIBSVM files."""
 
+from io import TextIOBase
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ from scipy import sparse
 from talweg._checks import as_array, as_floats, check_flag, check_length
 from talweg._core.io.libsvm import format_rows
 from talweg._threads import count_threads
-from talweg.io._files import File, map_in_order, opened
+from talweg.io._files import File, map_in_order, name_of, opened
 
 _PIECE_FIELDS = 1 << 16
 
@@ -41,6 +42,8 @@ def write_libsvm(
         Goes at the top, after "# ".
     n_threads : int, optional
     """
+    if isinstance(file, TextIOBase):
+        raise ValueError(f"{name_of(file)} must be opened in binary mode")
     base, threads, X = 1 - check_flag(zero_based, "zero_based"), count_threads(n_threads), _check_rows(X)
     labels = as_floats(as_array(y, "y"), "y")
     check_length(labels, "y", X.shape[0])

@@ -6,7 +6,7 @@ from solvers.problems import Quadratic, quietly, trace
 
 from talweg import minimize
 from talweg.constraints import L2Ball
-from talweg.objectives import Hinge, LeastSquares
+from talweg.objectives import Hinge, LeastSquares, Logistic
 from talweg.penalties import L1
 from talweg.solvers import Accelerated, Backtracking, ConvergenceWarning, GradientDescent, ProximalGradient, Subgradient
 
@@ -172,3 +172,21 @@ def test_a_bad_fixed_step_gets_an_honest_status(step, status):
 def test_bad_settings(make):
     with pytest.raises(ValueError, match=r"must|needs"):
         make()
+
+
+def test_subgradient_steps_do_not_hop_across_the_minimum_for_ever():
+    centre = np.array([1.0, -2.0, 3.0])
+    result = minimize(lambda x: 0.5 * ([1, 2, 5.0] * (x - centre) ** 2).sum(), np.zeros(3), method="subgradient")
+    assert_allclose(result.x, centre, rtol=1e-5)
+
+
+def test_subgradient_steps_claim_no_optimum_for_separable_classes():
+    X = np.random.default_rng(0).normal(size=(200, 10))
+    with pytest.warns(ConvergenceWarning):
+        assert not minimize(Logistic(X, X[:, 0] > 0), np.zeros(10), method="subgradient").success
+
+
+def test_a_hinge_that_stops_short_names_the_estimator_that_would_not():
+    X = np.random.default_rng(0).normal(size=(50, 5))
+    with pytest.warns(ConvergenceWarning, match="LinearClassifier"):
+        minimize(Hinge(X, X[:, 0] > 0, alpha=0.1), np.zeros(5), max_iter=100)

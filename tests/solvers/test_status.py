@@ -174,3 +174,10 @@ def test_each_rule_is_named_when_it_fires():
     assert result.status == "min_step" and result.success and result.history.step[-1] < 0.1
     assert quietly(q.minimize, max_seconds=0).status == "max_seconds"
     assert quietly(q.minimize, max_iter=0).nit == 0
+
+
+@pytest.mark.parametrize("method", ["gd", "accelerated", "trust-region"])
+def test_a_wrong_gradient_at_zero_is_not_blamed_on_the_step(method):
+    q = Quadratic()
+    with pytest.warns(ConvergenceWarning, match="check_gradient"):
+        minimize(q.value, 0 * q.start, lambda x: -q.gradient(x), method=method, max_iter=999)

@@ -145,3 +145,14 @@ def test_the_gap_is_a_bound_that_closes(terms, known):
         assert early.gap >= early.fun - exact.fun - 1e-12
     final = Q.minimize(**terms, **facts)
     assert final.gap < 1e-3 and final.certificate == known.replace("_", " ")
+
+
+def test_bounds_that_can_be_read_two_ways_are_refused():
+    def far(x):
+        return ((x - 5) ** 2).sum()
+
+    lower, upper = np.zeros(2), np.array([1.0, 2.0])
+    with pytest.raises(ValueError, match=r"Box\(lower, upper\)"):
+        minimize(far, lower, bounds=(lower, upper))
+    for bounds in (constraints.Box(lower, upper), zip(lower, upper, strict=True), ((0, 1), (0, 2))):
+        assert_allclose(minimize(far, lower, bounds=bounds).x, upper)

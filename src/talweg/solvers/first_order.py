@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from talweg._checks import check_flag, check_number
 from talweg._core.methods import first_order as compiled
 from talweg._core.methods.driver import Method
@@ -154,10 +156,17 @@ class Subgradient(Solver):
         if self.radius is not None and self.epsilon is not None:
             return self._guarantee(task, self.radius, self.epsilon)
         result = super()._solve(task)
-        may_be_done = result.status in ("stalled", "max_iter") and task.rules.tol > 0
+        # Where the gradient itself has died away there is no kink, and x may still be on its way to infinity.
+        is_flat = np.hypot.reduce(abs(result.jac.ravel())) <= task.rules.tol * result.history.residual[0]
+        may_be_done = (result.status == "stalled" or (result.status == "max_iter" and not is_flat)) and task.rules.tol
         if may_be_done and (optimality := _optimality_at_kink(task, result)) <= task.rules.tol:
             result.conclude("converged")
             result.optimality = optimality
+        elif may_be_done and task.function.constant("is_smooth") is False:
+            result.message = (
+                "Subgradient steps cannot show that this point is optimal, though its value may be close; raise tol, "
+                "or for a linear model use LinearClassifier or LinearRegressor, which certify the optimum"
+            )
         return result
 
     def _guarantee(self, task: Task, radius: float, epsilon: float) -> Result:

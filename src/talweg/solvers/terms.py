@@ -1,5 +1,6 @@
 """The penalty, constraint and bounds of a problem, checked and brought into the forms that methods take."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,14 @@ def _sides(bounds: Any, shape: tuple[int, ...], size: int) -> tuple[Any, Any]:
     """From SciPy's `Bounds`, a pair for each variable, or one pair of a lower and an upper side."""
     if hasattr(bounds, "lb"):
         return bounds.lb, bounds.ub
+    bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
     table = bounds if isinstance(bounds, np.ndarray) else np.array(bounds, dtype=object)
+    is_two_arrays = isinstance(bounds, tuple) and all(isinstance(side, np.ndarray) for side in bounds)
+    if is_two_arrays and size == 2 and table.shape == (2, 2) and table[0, 1] != table[1, 0]:
+        raise ValueError(
+            "For 2 variables, a tuple of two arrays could be the lower and upper sides or a pair for each variable. "
+            "Pass bounds=talweg.constraints.Box(lower, upper), or a list of pairs"
+        )
     if table.shape in ((size, 2), (*shape, 2), (1, 2)):
         return table[..., 0], table[..., 1]
     if table.shape in ((2,), (2, size), (2, *shape)):

@@ -287,7 +287,8 @@ cdef class Driver:
 
     cdef int judge_standstill(self) except -1 nogil:
         """The method can go no further. That is convergence only if rounding is to blame."""
-        if self.method.residual > self.first_residual and self.point.value > self.method.first_value:
+        cdef double rise = self.point.value - self.method.first_value  # a wrong gradient creeps up within the noise
+        if self.method.residual > self.first_residual and rise > 1e3 * noise(self.method.first_value):
             if self.move > 1e-6 * self.extent:
                 return BLEW_UP
         self.finish(STALLED)

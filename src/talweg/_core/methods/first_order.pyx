@@ -243,10 +243,12 @@ cdef class Subgradient(ProximalMethod):
 
     cdef int end_round(self) except -1 nogil:
         combine(self.size, self.best.x.data, -1, self.anchor.x.data, self.work.data)
-        if not self.best.value < self.anchor.value - noise(self.anchor.value):
+        cdef double headway = norm(self.size, self.work.data)
+        # Hopping to and fro across the minimum may gain a little in every round.
+        if headway < 1e-3 * self.length or not self.best.value < self.anchor.value - noise(self.anchor.value):
             self.length, self.round_size = self.length / 2, self.round_size + 5
             self.point.copy(self.best)
-        elif norm(self.size, self.work.data) > self.round_size * self.length / 2:
+        elif headway > self.round_size * self.length / 2:
             self.length *= 2
         self.round_end = self.k + self.round_size
         return self.anchor.copy(self.best)

@@ -54,7 +54,7 @@ def stream(model, X, y, size, weights=None, first=0):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("model", [SGDRegressor(), SGDClassifier()], ids=str)
+@pytest.mark.parametrize("model", [SGDRegressor(random_state=0), SGDClassifier(random_state=0)], ids=str)
 def test_scikit_learns_checks(model):
     reason = "A weight and a repeat lead to the same objective, but by other random steps"
     waived = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}

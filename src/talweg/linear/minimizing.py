@@ -125,7 +125,7 @@ def in_batches(
             yield solve_alone(alphas[done])
             done, spoilt, is_stuck = done + 1, spoilt[1:], False
             continue
-        minimizer.engine.open_batch(last, len(alphas) - done)
+        minimizer.engine.open_batch(last, len(alphas) - done, minimizer.goal)
         drafts = []
         for alpha, start in zip(batch, spoilt + [None] * len(batch), strict=False):
             if (draft := minimizer.draft(penalty_at(alpha), start)) is None:

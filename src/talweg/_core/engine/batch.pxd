@@ -19,7 +19,7 @@ cdef class Batch:
     cdef bint is_reviewed
     cdef double steepest
 
-    cdef int open(self, double alphas_left) except -1 nogil
+    cdef int open(self, double alphas_left, double goal) except -1 nogil
     cdef int foresee(self) except -1 nogil
     cdef bint wants_every_column(self, double alphas_left) noexcept nogil
     cdef int record(self) except -1 nogil

@@ -13,6 +13,7 @@ from talweg._core.matrix.matrix cimport interleave
 from talweg._core.matrix.selection cimport Selection
 from talweg._core.runtime.native cimport blas_work, kernels
 
+cdef double ROUGH_GOAL = 2e-3  # that leaves room for the rounding of single precision
 cdef double REVIEW_WORK = 0.5  # for each alpha and dense entry, with the packing that goes with it
 
 
@@ -23,12 +24,15 @@ cdef class Batch:
         self.steepest = -1  # not watched
         self.drafts, self.factors, self.slopes, self.gradients = Doubles(), Doubles(), Doubles(), Doubles()
 
-    cdef int open(self, double alphas_left) except -1 nogil:
+    cdef int open(self, double alphas_left, double goal) except -1 nogil:
         """With the last penalty of the batch in the model."""
         if self.working_set.has_outsiders():
             if self.wants_every_column(alphas_left):
                 self.working_set.condenser.restore()
                 self.working_set.admit_all()
+                self.working_set.condenser.finder.gram.is_rough = (
+                    goal > ROUGH_GOAL and self.working_set.columns.is_deferred
+                )
             else:
                 self.foresee()
         self.count, self.is_reviewed, self.working_set.is_current = 0, False, False

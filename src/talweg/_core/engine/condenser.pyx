@@ -4,7 +4,6 @@ While a model is condensed, its risk's value and intercept are current, but not 
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
@@ -30,6 +29,9 @@ cdef class Condenser:
 
     cdef int restore(self) except -1 nogil:
         """Go back to the rows."""
+        if self.finder.gram.is_rough:
+            self.finder.gram.is_rough = False
+            self.finder.gram.clear()
         if self.model.is_condensed:
             self.model.is_condensed, self.error = False, 0
             self.model.matrix.multiply(self.model.coef.data, self.model.risk.product.data)
@@ -61,7 +63,7 @@ cdef class Condenser:
         self.model.penalty.confine(self.model.members(), self.model.coef.data)
         self.model.risk.value = self.model.risk.value + rise
         self.model.risk.intercept.data[0] = self.model.risk.intercept.data[0] - shift
-        self.error += 4 * DBL_EPSILON * sqrt(self.model.risk.n) * length  # each Gram entry is a sum over the rows
+        self.error += self.finder.gram.rounding() * length
         return True
 
     cdef double doubt(self) except -1 nogil:

@@ -98,11 +98,11 @@ cdef class Engine:
         self.batch.steepest = max(self.batch.steepest, self.risk.steepest()) if self.batch.steepest >= 0 else -1
         return self.current.gap, steps, STATUSES[status]
 
-    def open_batch(self, ModelPenalty last, double alphas_left):
+    def open_batch(self, ModelPenalty last, double alphas_left, double goal):
         """Get ready for up to BATCH_SIZE calls of `draft`, down to this penalty, and then one of `review`."""
         self.hand_over(self.working_set.newton, last)
         with nogil:
-            self.batch.open(alphas_left)
+            self.batch.open(alphas_left, goal)
 
     def draft(self, ModelPenalty penalty, double goal, int64_t max_steps, bint predicts):
         """Solve on the working set. Return the gap and the steps, or None if `solve` must see to this penalty."""
@@ -113,7 +113,7 @@ cdef class Engine:
         with nogil:
             self.predictor.advance(predicts)
             newton.least_steps = 1  # a prediction that meets a loose tolerance still lacks the columns that enter
-            status = newton.minimize(0.9 * goal)
+            status = newton.minimize(max(0.9 * goal - self.working_set.condenser.doubt(), 0.3 * goal))
             newton.least_steps = 0
             if penalty.has_free_columns:
                 newton.gap = newton.model.gap()

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.matrix.columns cimport Columns
 from talweg._core.matrix.selection cimport Selection
-from talweg._core.runtime.buffers cimport Doubles, Indices, Offsets
+from talweg._core.runtime.buffers cimport Buffer, Doubles, Indices, Offsets
 from talweg._core.runtime.native cimport Lines, Split
 
 
@@ -15,6 +15,8 @@ cdef class Gram:
     cdef Doubles values, block, crossed, panels
     cdef Doubles sums, squares  # of each member, if the columns were not packed when it joined
     cdef Lines full_lines, sparse_lines
+    cdef bint is_rough  # whether the first lines of a dense one may be, or were, multiplied in single precision
+    cdef Buffer singles
     cdef double density, measured_size
     cdef double skew  # the mean square of the rows' lengths over their squared mean
 
@@ -22,6 +24,7 @@ cdef class Gram:
     cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil
     cdef int enrol(self, int64_t count, const int32_t* chosen) except -1 nogil
     cdef int cover(self, int64_t count, const int32_t* chosen, const double* weights, int64_t limit) except -1 nogil
+    cdef double rounding(self) noexcept nogil
     cdef double dot(self, int64_t k, const double* vector) noexcept nogil
     cdef void add(self, int64_t k, double factor, double* vector) noexcept nogil
 

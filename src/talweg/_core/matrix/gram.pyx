@@ -5,9 +5,10 @@ stored in full, or by its non-zeros when they are few, as they are for one-hot d
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, ssyrk
 
 from talweg._core.runtime.native cimport (
     DENSE,
@@ -39,6 +40,7 @@ cdef struct Extension:
     int first, count, width  # the new lines, and the room for each in the block
     double* block
     double* panels
+    float* singles  # if they are used: for each part, a panel and a block
 
 
 cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
@@ -51,7 +53,9 @@ cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
     cdef char* left = "T" if e.columns else "N"
     cdef char* right = "N" if e.columns else "T"
     cdef double roots[PANEL_ROWS]
+    cdef float* narrow
     cdef double one = 1
+    cdef float unit = 1
     cdef int64_t index, top
     for index in range(slice.first, slice.last):
         top = index * PANEL_ROWS
@@ -68,8 +72,14 @@ cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
                     roots[k] = roots[i]
                     k += 1
             rows = k
-        dgemm(left, right, &e.first, &e.count, &rows, &one, panel, &lead, fresh, &lead, &one, block, &stride)
-        dsyrk("U", left, &e.count, &rows, &one, fresh, &lead, &one, block + e.first, &stride)
+        if e.singles:
+            narrow = e.singles + <int64_t>slice.part * e.width * (PANEL_ROWS + e.width)
+            for i in range(e.width * (PANEL_ROWS if e.columns else rows)):
+                narrow[i] = <float>panel[i]
+            ssyrk("U", left, &e.width, &rows, &unit, narrow, &lead, &unit, narrow + e.width * PANEL_ROWS, &e.width)
+        else:
+            dgemm(left, right, &e.first, &e.count, &rows, &one, panel, &lead, fresh, &lead, &one, block, &stride)
+            dsyrk("U", left, &e.count, &rows, &one, fresh, &lead, &one, block + e.first, &stride)
         dgemv(
             left, &rows if e.columns else &e.count, &e.count if e.columns else &rows, &one, fresh, &lead, roots,
             &one_step, &one, block + e.width, &stride,
@@ -114,7 +124,7 @@ cdef class Gram:
     def __init__(self, Columns columns):
         self.columns, self.new_columns, self.new_rows = columns, Columns(columns), Columns(columns)
         self.members, self.places, self.positions, self.sources = Indices(), Indices(), Indices(), Indices()
-        self.sums, self.squares = Doubles(), Doubles()
+        self.sums, self.squares, self.singles = Doubles(), Doubles(), Buffer()
         self.values, self.block, self.crossed, self.panels = Doubles(), Doubles(), Doubles(), Doubles()
         self.starts, self.member_starts, self.table_starts = Offsets(), Offsets(), Offsets()
         self.density, self.measured_size, self.skew = columns.is_dense(), 1, 1.25
@@ -186,6 +196,11 @@ cdef class Gram:
         self.clear()
         return 0
 
+    cdef double rounding(self) noexcept nogil:
+        """The likely bound on an entry's error, for columns of unit length. Each is a sum over the rows."""
+        cdef double n = self.columns.n_rows()
+        return FLT_EPSILON * (2 + sqrt(n / PANEL_ROWS)) if self.is_rough else 4 * DBL_EPSILON * sqrt(n)
+
     cdef double dot(self, int64_t k, const double* vector) noexcept nogil:
         cdef const Lines* lines = &self.full_lines if self.is_full(k) else &self.sparse_lines
         return kernels_for(lines).dot(lines, k, NULL, vector)
@@ -195,15 +210,20 @@ cdef class Gram:
         kernels_for(lines).add(lines, k, factor, vector)
 
     cdef int extend_dense(self, const double* weights) except -1 nogil:
-        cdef int64_t k, n = self.columns.n_rows(), width = self.members.size, count = width - self.size()
+        cdef int64_t j, k, n = self.columns.n_rows(), width = self.members.size, count = width - self.size()
+        cdef double* line
+        cdef const float* single
         cdef int part, threads = min(self.columns.threads, 1 + n // count)  # the blocks take no more than the columns
         cdef Split split = share((n + PANEL_ROWS - 1) // PANEL_ROWS, blas_work(n * width * count), threads)
         self.block.zeros(split.parts * (width + 1) * count)
         self.panels.reset(split.parts * width * PANEL_ROWS)
         cdef Extension job = Extension(
             &self.columns.lines, NULL, self.members.data, weights, self.size(), count, width, self.block.data,
-            self.panels.data,
+            self.panels.data, NULL,
         )
+        if self.is_rough and count == width:
+            self.singles.zeros(split.parts * width * (PANEL_ROWS + width) * sizeof(float))
+            job.singles = <float*>self.singles.memory
         if self.columns.is_deferred:
             self.sources.reset(width)
             for k in range(width):
@@ -216,7 +236,16 @@ cdef class Gram:
         for part in range(1, split.parts):
             kernels.add((width + 1) * count, 1, self.block.data + part * (width + 1) * count, self.block.data)
         for k in range(count):
-            self.append_measured(self.block.data[k * (width + 1) + width], self.block.data + k * (width + 1))
+            line = self.block.data + k * (width + 1)
+            for part in range(split.parts if job.singles else 0):
+                single = job.singles + (part * (PANEL_ROWS + width) + PANEL_ROWS + k) * width
+                for j in range(k + 1):
+                    line[j] += single[j]
+            if job.singles and not 1e-20 < line[k] < 1e20:  # perhaps beyond their range
+                self.is_rough, self.values.size = False, 0
+                self.starts.zeros(1)
+                return self.extend_dense(weights)
+            self.append_measured(line[width], line)
         return 0
 
     cdef int extend_by_rows(self, Selection columns, const double* weights) except -1 nogil:
@@ -267,7 +296,8 @@ cdef class Gram:
         self.crossed.reset(old * new)
         self.block.reset(batch * width)
         cdef Extension job = Extension(
-            &self.columns.lines, &self.new_rows.lines, self.members.data, weights, -1, new, new, self.crossed.data, NULL
+            &self.columns.lines, &self.new_rows.lines, self.members.data, weights, -1, new, new, self.crossed.data,
+            NULL, NULL,
         )
         run(multiply_sparse, &job, self.share_members(0, old))
 

@@ -424,3 +424,10 @@ def test_a_huber_stream_survives_a_late_outlier(in_x):
     y = X @ coef + 0.1 * rng.normal(size=10_000)
     (X[:, 3] if in_x else y)[-10] = 1e6
     assert_allclose(stream(SGDRegressor("huber", random_state=0), X, y, 500).coef_, coef, atol=0.1)
+
+
+def test_values_whose_squares_underflow_are_refused_unless_they_are_zeros():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    with pytest.raises(ValueError, match="so small"):
+        SGDRegressor(alpha=0).fit(X * 1e-200, X[:, 0])
+    assert not SGDRegressor(alpha=0).fit(X * 0, X[:, 0]).coef_.any()

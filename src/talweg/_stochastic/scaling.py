@@ -78,6 +78,8 @@ class ColumnSums(NamedTuple):
         if not new.square < 1e290:
             raise ValueError("X holds values so large that their squares overflow; rescale it")
         square, entries = new.square / new.weight, new.entries / new.weight
+        if square < 1e10 * _LEAST_STIFFNESS * entries and risk.l2 < 1e10 * _LEAST_STIFFNESS:
+            raise ValueError("X holds values so small that their squares underflow; rescale it")
         is_easy = curvature * square < _EVEN_CONDITION * risk.l2 * new.rows
         if is_easy or (self.table is None and _looks_even(risk, rows, square, entries)):
             return new, Scaling(square + _LEAST_STIFFNESS, entries, square, np.empty(0, np.int64), np.empty(0))

@@ -34,10 +34,11 @@ class Units:
     scales: Vector | None = None
 
     def to_user(self, model: Model) -> Model:
-        coef, intercept = model.coef * self.y_scale, model.intercept * self.y_scale + self.y_shift
+        coef = model.coef if self.y_scale == 1 else model.coef * self.y_scale
+        intercept = model.intercept * self.y_scale + self.y_shift
         if self.shifts is not None and self.scales is not None:
             features, classes = np.divmod(model.columns, model.width)
-            coef /= self.scales[features]
+            coef = coef / self.scales[features]
             intercept -= np.bincount(classes, self.shifts[features] * coef, model.width)
         return Model(model.columns, coef, intercept)
 

@@ -17,7 +17,7 @@ from talweg._core.matrix.selection cimport Selection
 cdef int MAX_SWEEPS = 1000
 cdef double SURE_SWEEPS = 4  # that any model is likely to need still
 cdef double LARGEST_DRIFT = 0.15  # of the curvature, under a Gram matrix that is kept
-cdef double ACTIVE_PRESSURE = 0.85  # a zero coefficient nearer than this to moving takes part
+cdef double ACTIVE_PRESSURE = 0.9  # a zero coefficient nearer than this to moving takes part
 
 
 @cython.final

@@ -15,6 +15,7 @@ from talweg._core.matrix.stacked cimport StackedColumns
 from talweg._core.objectives.risk cimport Risk
 
 cdef double ADMITTED_PRESSURE = 0.8  # packing a column that may be needed is cheaper than another pass
+cdef double FORESEEN_PRESSURE = 0.9  # of a gradient carried on along the path
 cdef int GRADES = 256
 
 
@@ -141,7 +142,7 @@ cdef class WorkingSet:
         return self.model.fit_to_matrix()
 
     cdef int admit_candidates(self) except -1 nogil:
-        self.find_outsiders()
+        self.find_outsiders(FORESEEN_PRESSURE)
         return self.admit(min(self.candidates.size, self.room()))
 
     cdef int admit_all(self) except -1 nogil:

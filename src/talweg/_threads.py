@@ -1,12 +1,13 @@
 """How many threads to use, Python work on them, and keeping BLAS from adding its own."""
 
+import ctypes
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from talweg._checks import check_count
 from talweg._core.runtime.native import worker
@@ -58,20 +59,44 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+class _Blas:
+    """One BLAS library, through its threadpoolctl controller."""
+
+    def __init__(self, controller: Any) -> None:
+        self.controller, library = controller, controller.dynlib
+        self.count: ctypes.c_int | None = None
+        has_own_pool = getattr(controller, "threading_layer", None) == "pthreads"
+        if has_own_pool and hasattr(library, "blas_cpu_number") and hasattr(library, "blas_thread_shutdown_"):
+            self.count = ctypes.c_int.in_dll(library, "blas_cpu_number")  # OpenBLAS's setter would restart its pool
+
+    def swap_threads(self, count: int) -> int:
+        """Set 1, or put back what this returned."""
+        if self.count is not None:
+            before, self.count.value = self.count.value, count
+            return before
+        # From 3.8, threadpoolctl heeds only the thread that first set a limit. Ours take turns, and keep no claim.
+        release = getattr(self.controller, "clear_controlling_thread", lambda force: None)
+        before = self.controller.num_threads
+        release(force=True)
+        self.controller.set_num_threads(count)
+        release(force=True)
+        return before
+
+    def stop_pool(self) -> None:
+        """OpenBLAS's threads spin for 0.1 s after a call, which can double the time of a fit that follows it.
+
+        This is the function that OpenBLAS itself calls before a fork. Its next threaded call starts them again.
+        """
+        if self.count is not None:
+            self.controller.dynlib.blas_thread_shutdown_()
+
+
 @cache
-def _blas_libraries() -> list[Any]:
+def _blas_libraries() -> list[_Blas]:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-def _set_threads(library: Any, count: int) -> None:
-    """From 3.8, threadpoolctl heeds only the thread that first set a limit. Ours takes turns, and keeps no claim."""
-    release = getattr(library, "clear_controlling_thread", lambda force: None)
-    release(force=True)
-    library.set_num_threads(count)
-    release(force=True)
+    return list(map(_Blas, ThreadpoolController().select(user_api="blas").lib_controllers))
 
 
 class _SerialBlas:
@@ -89,14 +114,12 @@ class _SerialBlas:
     def _reset(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._settings: list[tuple[Any, int]] = []
+        self._settings: list[tuple[_Blas, int]] = []
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._settings = [(library, library.num_threads) for library in _blas_libraries()]
-                for library, _ in self._settings:
-                    _set_threads(library, 1)
+                self._settings = [(library, library.swap_threads(1)) for library in _blas_libraries()]
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -104,31 +127,14 @@ class _SerialBlas:
             self._users = max(self._users - 1, 0)
             if not self._users:
                 for library, threads in self._settings:
-                    _set_threads(library, threads)
+                    library.swap_threads(threads)
 
-    def for_job(self, entries: int, threads: int) -> AbstractContextManager[None]:
-        """For a long job on several threads, BLAS's idle threads are stopped too."""
-        return self._without_pools() if threads > 1 and entries > LONG_JOB * threads else self
-
-    @contextmanager
-    def _without_pools(self) -> Iterator[None]:
-        try:
-            with self:
-                _stop_pools()
-                yield
-        finally:
-            _stop_pools()  # restoring the count started them
-
-
-def _stop_pools() -> None:
-    """OpenBLAS's threads spin for 0.1 s after a call, which can double the time of a fit that follows it.
-
-    This is the function that OpenBLAS itself calls before a fork, and its next call starts them again. It is safe
-    only while nobody can be using them.
-    """
-    for library in _blas_libraries() if threading.active_count() == 1 else []:
-        if getattr(library, "threading_layer", None) == "pthreads" and hasattr(library.dynlib, "blas_thread_shutdown_"):
-            library.dynlib.blas_thread_shutdown_()
+    def for_job(self, entries: int, threads: int) -> Self:
+        """Before a long job on several threads, stop BLAS's idle ones, if nobody else can be using them."""
+        if threads > 1 and entries > LONG_JOB * threads and threading.active_count() == 1:
+            for library in _blas_libraries():
+                library.stop_pool()
+        return self
 
 
 serial_blas = _SerialBlas()

@@ -78,7 +78,7 @@ class ColumnSums(NamedTuple):
         if not new.square < 1e290:
             raise ValueError("X holds values so large that their squares overflow; rescale it")
         square, entries = new.square / new.weight, new.entries / new.weight
-        if square < 1e10 * _LEAST_STIFFNESS * entries and risk.l2 < 1e10 * _LEAST_STIFFNESS:
+        if square < 1e10 * _LEAST_STIFFNESS * entries and max(risk.l2, risk.l1**2) < 1e10 * _LEAST_STIFFNESS:
             raise ValueError("X holds values so small that their squares underflow; rescale it")
         is_easy = curvature * square < _EVEN_CONDITION * risk.l2 * new.rows
         if is_easy or (self.table is None and _looks_even(risk, rows, square, entries)):

@@ -92,3 +92,8 @@ def check_weights(sample_weight: Any, n_rows: int) -> Vector:
 
 def normalized(weights: Vector) -> Vector:
     return weights / float(weights.sum())
+
+
+def is_dask(value: Any) -> bool:
+    """Whether it is a Dask collection, of any kind."""
+    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr") and hasattr(value, "__dask_graph__")

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from talweg._checks import Vector, as_array, as_floats, not_finite_error
+from talweg._checks import Vector, as_array, as_floats, is_dask, not_finite_error
 from talweg._core.matrix.matrix import ArrayMatrix
 from talweg._design import check_design
 from talweg._threads import count_threads
-from talweg.distributed import is_dask
 
 
 def finite_copy(values: Any, name: str) -> Vector:

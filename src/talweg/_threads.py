@@ -76,7 +76,7 @@ class _Blas:
             return before
         # From 3.8, threadpoolctl heeds only the thread that first set a limit. Ours take turns, and keep no claim.
         release = getattr(self.controller, "clear_controlling_thread", lambda force: None)
-        before = self.controller.num_threads
+        before = int(self.controller.num_threads)
         release(force=True)
         self.controller.set_num_threads(count)
         release(force=True)

@@ -5,10 +5,7 @@
 
 from typing import Any
 
-
-def is_dask(value: Any) -> bool:
-    """Whether it is a Dask collection, of any kind."""
-    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr") and hasattr(value, "__dask_graph__")
+from talweg._checks import is_dask
 
 
 def gathered(values: Any) -> Any:

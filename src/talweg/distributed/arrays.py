@@ -6,8 +6,8 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
-from talweg._checks import as_array
-from talweg.distributed import blocks, is_dask
+from talweg._checks import as_array, is_dask
+from talweg.distributed import blocks
 from talweg.distributed.rounds import Parts, Scheduler, merged, new_keys
 
 

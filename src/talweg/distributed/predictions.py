@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from talweg._checks import Vector
-from talweg.distributed import is_dask, sums
+from talweg._checks import Vector, is_dask
+from talweg.distributed import sums
 from talweg.distributed.arrays import aligned, as_rows, check_dask_matrix, lengths_of, row_blocks
 from talweg.distributed.blocks import Block
 from talweg.distributed.problem import RemoteProblem

@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from talweg import penalties
-from talweg.distributed import blocks, is_dask
+from talweg._checks import is_dask
+from talweg.distributed import blocks
 from talweg.distributed.arrays import aligned, as_rows, check_dask_matrix, row_blocks
 from talweg.distributed.blocks import Shape
 from talweg.distributed.rounds import Parts, Scheduler, for_each

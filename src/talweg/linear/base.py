@@ -17,10 +17,10 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from talweg._checks import Vector
+from talweg._checks import Vector, is_dask
 from talweg._design import multiply
 from talweg._threads import count_threads
-from talweg.distributed import gathered, is_dask
+from talweg.distributed import gathered
 from talweg.linear import frames, saving
 from talweg.linear.model import Model
 from talweg.linear.problem import Problem, check_offset

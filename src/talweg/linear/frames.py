@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from talweg._checks import Vector, as_array, as_floats, not_finite_error
-from talweg.distributed import is_dask
+from talweg._checks import Vector, as_array, as_floats, is_dask, not_finite_error
 from talweg.penalties import L1, GroupLasso
 
 Frame = nw.DataFrame[Any]

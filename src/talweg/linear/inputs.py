@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from talweg._checks import Vector, as_array, as_floats, check_count, check_number
-from talweg.distributed import is_dask
+from talweg._checks import Vector, as_array, as_floats, check_count, check_number, is_dask
 from talweg.linear.fitting import Fractions
 from talweg.linear.frames import Encoding, encode
 from talweg.linear.problem import Problem, check_problem

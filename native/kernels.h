@@ -43,6 +43,14 @@ typedef struct {
     double *room; /* for 4 (width + 1) numbers */
 } tw_triangle;
 
+/* Where a dense row or a piece of a column goes, times the roots of the weights, on its way into a matrix product. Each
+   column's weighted sum, and that of its squares, are added up in double precision. */
+typedef struct {
+    void *values;
+    int is_single;
+    double *sums, *squares;
+} tw_panel_line;
+
 typedef struct {
     /* On line k. `weights` may be NULL in `dot`. */
     double (*dot)(const tw_lines *, int64_t k, const double *weights, const double *vector);
@@ -78,8 +86,8 @@ typedef struct {
 
     /* Dense lines only. */
     void (*transpose)(const tw_lines *, int64_t first, int64_t last, const tw_transposition *);
-    void (*scale_segment)(const tw_lines *, int64_t k, int64_t first, int64_t size, const double *scales, double *out);
-    void (*scale_chosen)(const tw_lines *, int64_t k, int64_t count, const int32_t *chosen, double scale, double *out);
+    void (*scale_segment)(const tw_lines *, int64_t k, int64_t first, int64_t size, const double *scales, tw_panel_line);
+    void (*scale_chosen)(const tw_lines *, int64_t k, int64_t count, const int32_t *chosen, double scale, tw_panel_line);
 } tw_line_kernels;
 
 /* The parameters of a loss. kernels/losses.inc says what they mean. */

@@ -24,6 +24,36 @@ static inline void NAME(four_adds)(const tw_lines *lines, const int64_t *k, cons
     for (int64_t i = 0; i < size; i++) out[i] += by[0] * a[i] + by[1] * b[i] + by[2] * c[i] + by[3] * d[i];
 }
 
+/* The same for TW_LANES vectors at once, which are interleaved, and for four lines in a row. */
+static inline void NAME(four_dots_lanes)(const tw_lines *lines, int64_t k, const double *vectors, double *restrict out)
+{
+    const int64_t size = lines->length;
+    const value_t *x = (const value_t *)lines->values + lines->starts[k];
+    double sums[4][TW_LANES] = {{0}};
+    for (int64_t i = 0; i < size; i++) {
+#pragma GCC unroll 4
+        for (int line = 0; line < 4; line++) {
+#pragma omp simd
+            for (int m = 0; m < TW_LANES; m++) sums[line][m] += x[line * size + i] * vectors[i * TW_LANES + m];
+        }
+    }
+    memcpy(out, sums, sizeof sums);
+}
+
+static inline void NAME(four_adds_lanes)(const tw_lines *lines, int64_t k, const double *factors, double *restrict out)
+{
+    const int64_t size = lines->length;
+    const value_t *x = (const value_t *)lines->values + lines->starts[k];
+    double by[4][TW_LANES];
+    memcpy(by, factors, sizeof by);
+    for (int64_t i = 0; i < size; i++) {
+        const double a = x[i], b = x[size + i], c = x[2 * size + i], d = x[3 * size + i];
+#pragma omp simd
+        for (int m = 0; m < TW_LANES; m++)
+            out[i * TW_LANES + m] += a * by[0][m] + b * by[1][m] + c * by[2][m] + d * by[3][m];
+    }
+}
+
 static void NAME(transpose)(const tw_lines *lines, int64_t first, int64_t last, const tw_transposition *job)
 {
     enum { TILE = 32 }; /* lines read together, so that whole cache lines are written */
@@ -38,15 +68,34 @@ static void NAME(transpose)(const tw_lines *lines, int64_t first, int64_t last, 
 }
 
 static void NAME(scale_segment)(const tw_lines *lines, int64_t k, int64_t first, int64_t size, const double *scales,
-                                double *restrict out)
+                                tw_panel_line to)
 {
     const int64_t start = lines->starts[k] + first;
-    for (int64_t i = 0; i < size; i++) out[i] = scales[i] * X(i);
+    double sum = 0, square = 0;
+    for (int64_t i = size; i < 2 * size && first + i < lines->length; i += 64 / sizeof(value_t))
+        PREFETCH((const value_t *)lines->values + start + i); /* too many streams for the processor to follow */
+#pragma omp simd reduction(+ : sum, square)
+    for (int64_t i = 0; i < size; i++) {
+        const double x = scales[i] * X(i);
+        sum += scales[i] * x, square += x * x;
+        if (to.is_single) ((float *)to.values)[i] = (float)x;
+        else ((double *)to.values)[i] = x;
+    }
+    *to.sums += sum, *to.squares += square;
 }
 
 static void NAME(scale_chosen)(const tw_lines *lines, int64_t k, int64_t count, const int32_t *chosen, double scale,
-                               double *restrict out)
+                               tw_panel_line to)
 {
     const int64_t start = lines->starts[k];
-    for (int64_t c = 0; c < count; c++) out[c] = scale * X(chosen[c]);
+    if (16 * count > lines->length && k + 1 < lines->count) /* the processor cannot tell that all of it is needed */
+        for (int64_t i = 0; i < lines->length; i += 64 / sizeof(value_t))
+            PREFETCH((const value_t *)lines->values + lines->starts[k + 1] + i);
+#pragma omp simd
+    for (int64_t c = 0; c < count; c++) {
+        const double x = scale * X(chosen[c]);
+        to.sums[c] += scale * x, to.squares[c] += x * x;
+        if (to.is_single) ((float *)to.values)[c] = (float)x;
+        else ((double *)to.values)[c] = x;
+    }
 }

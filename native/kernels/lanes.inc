@@ -38,6 +38,10 @@
 static void NAME(dots_lanes)(const tw_lines *lines, int64_t first, int64_t last, int64_t lanes, const double *vectors,
                              double *restrict out)
 {
+#ifndef position_t
+    for (; lanes == TW_LANES && first + 4 <= last; first += 4)
+        NAME(four_dots_lanes)(lines, first, vectors, out + first * lanes);
+#endif
     for (int64_t k = first; k < last; k++) {
         LINE(k);
         int64_t l = 0;
@@ -51,6 +55,10 @@ static void NAME(dots_lanes)(const tw_lines *lines, int64_t first, int64_t last,
 static void NAME(combine_lanes)(const tw_lines *lines, int64_t first, int64_t last, int64_t lanes,
                                 const double *factors, double *restrict out)
 {
+#ifndef position_t
+    for (; lanes == TW_LANES && first + 4 <= last; first += 4)
+        NAME(four_adds_lanes)(lines, first, factors + first * lanes, out);
+#endif
     for (int64_t k = first; k < last; k++) {
         LINE(k);
         int64_t l = 0;

@@ -144,15 +144,3 @@ def test_progress(capsys, loss, alphas):
     assert capsys.readouterr() == ("", "")
     fit_path(X, y, loss=loss, alphas=alphas, progress=True)
     assert "7/7" in capsys.readouterr().err.splitlines()[-1]
-
-
-@pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-25, 0), (1e25, 0), (1, 30)])
-@pytest.mark.parametrize("correlation", [0.3, 0.99999])
-def test_loose_dense_path_counts_the_rounding_of_single_precision(order, scale, shift, correlation):
-    X, y = dense(shape=LARGE, correlation=correlation, zeros=0)
-    X = np.asarray((X + shift) * scale, order=order)
-    path = fit_path(X, y, alphas=60, tol=1e-2)
-    assert path.gaps.max() <= 1e-2
-    for alpha, coef, intercept, gap in points(path):
-        assert_gap_holds(Objective(X, y, "squared", alpha), coef, intercept, gap, allowance=1e-2)

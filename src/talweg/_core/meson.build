@@ -39,6 +39,7 @@ modules = [
   'matrix/columns',
   'matrix/gram',
   'matrix/matrix',
+  'matrix/panels',
   'matrix/rows',
   'matrix/selection',
   'matrix/stacked',

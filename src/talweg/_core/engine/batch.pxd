@@ -21,6 +21,7 @@ cdef class Batch:
 
     cdef int open(self, double alphas_left, double goal) except -1 nogil
     cdef int foresee(self) except -1 nogil
+    cdef void recall_gradient(self, int64_t first) noexcept nogil
     cdef bint wants_every_column(self, double alphas_left) noexcept nogil
     cdef int record(self) except -1 nogil
     cdef int64_t review(self) except -1

@@ -13,7 +13,6 @@ from talweg._core.matrix.matrix cimport interleave
 from talweg._core.matrix.selection cimport Selection
 from talweg._core.runtime.native cimport blas_work, kernels
 
-cdef double ROUGH_GOAL = 2e-3  # that leaves room for the rounding of single precision
 cdef double REVIEW_WORK = 0.5  # for each alpha and dense entry, with the packing that goes with it
 
 
@@ -30,13 +29,10 @@ cdef class Batch:
             if self.wants_every_column(alphas_left):
                 self.working_set.condenser.restore()
                 self.working_set.admit_all()
-                self.working_set.condenser.finder.gram.is_rough = (
-                    goal > ROUGH_GOAL and self.working_set.columns.is_deferred
-                )
             else:
                 self.foresee()
         self.count, self.is_reviewed, self.working_set.is_current = 0, False, False
-        return self.working_set.condenser.condense(alphas_left)
+        return self.working_set.condenser.condense(alphas_left, goal)
 
     cdef bint wants_every_column(self, double alphas_left) noexcept nogil:
         """Whether the Gram matrix of a dense X costs less than looking for the columns that matter."""
@@ -48,7 +44,7 @@ cdef class Batch:
 
     cdef int foresee(self) except -1 nogil:
         """Admit the columns that will be under pressure, if the gradient goes on as it did over the last two drafts."""
-        cdef int64_t k, size = self.model.size
+        cdef int64_t size = self.model.size
         cdef double fall = self.strength_before - self.last_strength, reach = 0
         if not self.is_reviewed:
             self.working_set.condenser.restore()
@@ -58,9 +54,14 @@ cdef class Batch:
             reach = (self.last_strength - self.model.penalty.strength) / fall
         self.load(self.count - 1, reach)
         self.working_set.admit_candidates()
-        for k in range(size, self.model.size):
-            self.model.gradient.data[k] = self.gradients.data[self.model.column(k) * LANES + self.count - 1]
+        self.recall_gradient(size)
         return 0
+
+    cdef void recall_gradient(self, int64_t first) noexcept nogil:
+        """Give the model's columns from `first` on their gradient at the last draft."""
+        cdef int64_t k
+        for k in range(first, self.model.size):
+            self.model.gradient.data[k] = self.gradients.data[self.model.column(k) * LANES + self.count - 1]
 
     cdef int record(self) except -1 nogil:
         """Keep what the review needs of the model: its slope or, if it is condensed and has none, its coefficients."""
@@ -75,7 +76,7 @@ cdef class Batch:
 
     cdef int64_t review(self) except -1:
         """Return how many of the drafts hold, from the first on. Admit the columns that spoil the others."""
-        cdef int64_t k, lane, held = self.count, size = self.model.size
+        cdef int64_t lane, held = self.count, size = self.model.size
         penalties, self.penalties = self.penalties, []
         if not (held and (self.working_set.has_outsiders() or self.steepest >= 0)):
             return held
@@ -95,8 +96,7 @@ cdef class Batch:
                     self.model.penalty = penalties[lane]
                 self.load(lane, 0)
                 self.working_set.admit_candidates()
-            for k in range(size, self.model.size):
-                self.model.gradient.data[k] = self.gradients.data[self.model.column(k) * LANES + self.count - 1]
+            self.recall_gradient(size)
         self.is_reviewed = True
         return held
 

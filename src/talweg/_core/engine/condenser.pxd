@@ -14,7 +14,7 @@ cdef class Condenser:
     cdef bint has_failed
 
     cdef bint applies(self) noexcept nogil
-    cdef int condense(self, double alphas_left) except -1 nogil
+    cdef int condense(self, double alphas_left, double goal) except -1 nogil
     cdef int restore(self) except -1 nogil
     cdef int take_step(self, bint must) except -1 nogil
     cdef double doubt(self) except -1 nogil

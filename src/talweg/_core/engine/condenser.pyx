@@ -10,6 +10,7 @@ from libc.stdint cimport int64_t
 from talweg._core.runtime.native cimport kernels
 
 cdef double SWEEPS_FOR_AN_ALPHA = 6
+cdef double ROUGH_GOAL = 2e-3  # that leaves room for the rounding of single precision
 
 
 @cython.final
@@ -20,8 +21,13 @@ cdef class Condenser:
     cdef bint applies(self) noexcept nogil:
         return self.model.risk.loss.is_quadratic and not (self.has_failed or self.model.penalty.has_free_columns)
 
-    cdef int condense(self, double alphas_left) except -1 nogil:
+    cdef int condense(self, double alphas_left, double goal) except -1 nogil:
         """Be condensed, on all the model's columns, if that pays over this many alphas."""
+        if self.model.risk.loss.is_quadratic and (self.has_failed or goal <= ROUGH_GOAL):
+            if self.finder.gram.is_rough():
+                self.restore()
+                self.has_failed = False
+            self.finder.gram.forbid_rounding()
         if self.applies() and self.finder.cover_all(SWEEPS_FOR_AN_ALPHA * alphas_left):
             self.model.is_condensed = True
             return 0
@@ -29,9 +35,6 @@ cdef class Condenser:
 
     cdef int restore(self) except -1 nogil:
         """Go back to the rows."""
-        if self.finder.gram.is_rough:
-            self.finder.gram.is_rough = False
-            self.finder.gram.clear()
         if self.model.is_condensed:
             self.model.is_condensed, self.error = False, 0
             self.model.matrix.multiply(self.model.coef.data, self.model.risk.product.data)

@@ -21,6 +21,7 @@ cdef class CoordinateFinder(StepFinder):
     cdef double full_gram_work, waste  # what the Gram matrix has cost, and what it has lost by being out of date
 
     cdef int cover_all(self, double sweeps) except -1 nogil
+    cdef bint is_blurred(self) noexcept nogil
     cdef int renew_curvature(self) except -1 nogil
     cdef int equip(self, double sweeps) except -1 nogil
     cdef int try_rows(self, double sweeps) except -1 nogil

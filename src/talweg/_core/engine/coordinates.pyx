@@ -6,7 +6,7 @@ saved have cost as much as it does, which is never worse than twice the best cho
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.engine.blocks cimport BlockDescent
@@ -31,6 +31,8 @@ cdef class CoordinateFinder(StepFinder):
     cdef int find(self, double reduction) except -1 nogil:
         cdef int64_t a, sweeps = 0
         cdef double before, moved = 0, left = INFINITY, goal = 0, fine = 0, spent = 0, price = 0, saved = 0, spare
+        if self.model.penalty.has_free_columns or not self.model.has_dual():
+            self.gram.forbid_rounding()  # since the step itself must then show how near the optimum is
         self.renew_curvature()
         self.choose_descent()
         self.choose_active()
@@ -61,6 +63,8 @@ cdef class CoordinateFinder(StepFinder):
             sweeps += 1
             spent += self.descent.work
             spare -= self.descent.work
+            if sweeps % 16 == 0 and self.is_blurred():
+                break
             # Without kinks the solve is final, and the columns were packed for its sake.
             if left > goal and self.model.penalty.is_separable and (spent >= price or sweeps % 16 == 0):
                 price = self.support.prepare() + (0 if self.uses_gram else self.gram_work)
@@ -72,6 +76,12 @@ cdef class CoordinateFinder(StepFinder):
                         saved += price / self.column_work
                     spent = 0
 
+        if self.is_blurred():
+            if self.model.is_condensed:
+                return False
+            self.gram.forbid_rounding()
+            return self.find(reduction)
+
         # A quadratic loss keeps its Gram matrix, so all the sweeps since it last grew count towards growing it again.
         if self.model.risk.loss.is_quadratic and not self.uses_gram:
             self.sweeps_before += sweeps
@@ -82,6 +92,17 @@ cdef class CoordinateFinder(StepFinder):
         for a in range(self.descent.active.size):
             self.model.step.data[self.descent.active.data[a]] = self.descent.iterate.data[a]
         return left <= goal
+
+    cdef bint is_blurred(self) noexcept nogil:
+        """Whether the step has so little curvature that the rounding in a rough Gram matrix may have shaped it."""
+        if not (self.uses_gram and self.gram.is_rough()):
+            return False
+        cdef int64_t a, size = self.descent.active.size
+        cdef double length = 0
+        for a in range(size):
+            length += self.model.squares.data[self.descent.active.data[a]] * self.descent.iterate.data[a] ** 2
+        cdef double blur = 4 * self.gram.rounding() * sqrt(size) * length
+        return not blur <= self.descent.curvature(self.descent.state()) < INFINITY
 
     cdef int cover_all(self, double sweeps) except -1 nogil:
         """Extend the Gram matrix to all the model's columns, if this many sweeps pay for it. Return whether they do."""
@@ -133,11 +154,13 @@ cdef class CoordinateFinder(StepFinder):
         cdef bint is_dense = self.gram.columns.is_dense()
         self.column_work = UPDATE_WORK * count + (held if is_dense else 2 * held + 6 * n)
         self.gram_work = self.column_hessian.gram_work(self.gram, self.descent.active)
-        cdef double saving = sweeps * self.saving()
+        # Without kinks the Gram matrix is sure to be wanted, for a solve.
+        cdef double saving = INFINITY if is_dense and self.model.penalty.is_smooth else sweeps * self.saving()
         # Each step and each extension then reads all of X, where packing reads it once.
         cdef double detour = (whole - held) * (3 if is_dense else 1)
         detour += 3 * (<Selection>self.gram.columns).source.n_columns()
-        if self.gram_work + detour > whole / 2 + 3 * held + (min(saving, self.gram_work) if is_dense else 2 * saving):
+        cdef double packing = whole / 2 + (8 * n * self.model.size if is_dense else 3 * held)
+        if self.gram_work + detour > packing + (min(saving, self.gram_work) if is_dense else 2 * saving):
             return False
         if not (0.5 * count * count <= memory_limit((<Selection>self.gram.columns).source) and self.fill_gram(1e18)):
             return False

@@ -27,6 +27,7 @@ cdef class Descent:
     cdef double sweep(self) except -1 nogil
     cdef int accelerate(self) except -1 nogil
     cdef int jump(self, const double* coef) except -1 nogil
+    cdef double curvature(self, const double* state) noexcept nogil
     cdef double gradient(self, int64_t a, const double* state) noexcept nogil
 
     cdef double sweep_round(self, int64_t last, int parts) except -1 nogil

@@ -199,6 +199,10 @@ cdef class Descent:
             self.restart_acceleration()
         return 0
 
+    cdef double curvature(self, const double* state) noexcept nogil:
+        """Of the risk, along the step that has this state."""
+        return (<Hessian>self.hessian).square(state + 1) - state[0] / self.model.total_curvature * state[0]
+
     cdef double gradient(self, int64_t a, const double* state) noexcept nogil:
         cdef int64_t k = self.active.data[a]
         cdef double centring = self.model.sums.data[k] * (state[0] / self.model.total_curvature)
@@ -219,10 +223,8 @@ cdef class Descent:
         return min(max(coef, piece.low), piece.high)
 
     cdef double evaluate(self, const double* iterate) except? -1 nogil:
-        cdef const double* state = iterate + self.active.size
-        cdef double value = (<Hessian>self.hessian).square(state + 1) / 2
+        cdef double value = self.curvature(iterate + self.active.size) / 2
         cdef int64_t a
-        value -= state[0] / self.model.total_curvature * state[0] / 2
         for a in range(self.active.size):
             value += (self.model.gradient.data[self.active.data[a]] + self.brakes.data[a] * iterate[a] / 2) * iterate[a]
         return value + self.model.penalty.total_change(

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 
 from talweg._core.engine.model cimport Model, memory_limit
 from talweg._core.matrix.matrix cimport Matrix
+from talweg._core.matrix.panels cimport panel_work, suits_single
 from talweg._core.penalties.separable cimport ElasticNet, Piece
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, poll, run, share
@@ -96,7 +97,7 @@ cdef double factoring_cost(Matrix matrix, int64_t width) noexcept:
     if width > 1:
         gram, iteration = entries * width * p, entries * (2 + width / 2.0)
     elif matrix.lines.position_type == DENSE:
-        gram, iteration = 2 * entries + blas_work(entries * p / 2), entries
+        gram, iteration = entries + panel_work(matrix.n_rows(), 0, p, suits_single(p)), entries
     else:
         gram, iteration = entries * (20 + entries / matrix.n_rows()), 2 * entries
     return (gram + 4 * p * p + blas_work(p * p * p / 5)) / (iteration + 4 * p + 10 * matrix.n_rows())

@@ -125,8 +125,10 @@ cdef class WorkingSet:
     cdef int64_t room(self) noexcept nogil:
         """How many columns to admit at once. Dense ones are dear to keep, and most follow a few of their neighbours."""
         cdef int64_t k, support = 0
-        cdef double least = 32 + self.X.n_columns() / 16
-        if not self.columns.is_dense():  # short rows make a Gram matrix cheap, so long as it is small
+        cdef double least, p = self.X.n_columns()
+        if self.columns.is_dense():  # if it is tall, as many as make a Gram matrix that costs a few passes
+            least = max(32 + p / 16, min(sqrt(100 * p), self.model.risk.n / (16.0 * self.model.risk.width)))
+        else:  # short rows make a Gram matrix cheap, so long as it is small
             least = 32 + sqrt(self.X.entries()) * (1.2 if self.X.entries() > 40 * self.model.risk.n else 0.5)
         for k in range(self.model.size):
             support += self.model.coef.data[k] != 0

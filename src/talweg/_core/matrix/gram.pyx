@@ -1,15 +1,14 @@
 """The weighted inner products of a growing set of columns.
 
 Line k holds the products of member k with the members before it, so a new member only appends a line. A line is
-stored in full, or by its non-zeros when they are few, as they are for one-hot data.
+stored in full, or by its non-zeros when they are few, as they are for one-hot data. With many dense columns the
+matrix is rough: the products are in single precision, until its user forbids that.
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, ssyrk
 
+from talweg._core.matrix.panels cimport panel_work, suits_single
 from talweg._core.runtime.native cimport (
     DENSE,
     FLOAT64,
@@ -17,7 +16,6 @@ from talweg._core.runtime.native cimport (
     Slice,
     Split,
     Triangle,
-    blas_work,
     kernels,
     kernels_for,
     poll,
@@ -26,7 +24,6 @@ from talweg._core.runtime.native cimport (
 )
 
 cdef enum:
-    PANEL_ROWS = 256
     PROBES = 12
     PROBED_SIZE = 1000  # below which a wrong guess costs little
     SPARSE_BLOCK = 1 << 18  # entries of the lines computed at once, which stay in cache
@@ -39,51 +36,6 @@ cdef struct Extension:
     const double* weights
     int first, count, width  # the new lines, and the room for each in the block
     double* block
-    double* panels
-    float* singles  # if they are used: for each part, a panel and a block
-
-
-cdef void multiply_panels(void* job, Slice* slice) noexcept nogil:
-    """Each new line of the block has its products, and then its weighted sum."""
-    cdef Extension* e = <Extension*>job
-    cdef int i, k, rows, one_step = 1, stride = e.width + 1, lead = PANEL_ROWS if e.columns else e.width
-    cdef double* panel = e.panels + <int64_t>slice.part * e.width * PANEL_ROWS
-    cdef double* block = e.block + <int64_t>slice.part * stride * e.count
-    cdef double* fresh = panel + e.first * (PANEL_ROWS if e.columns else 1)
-    cdef char* left = "T" if e.columns else "N"
-    cdef char* right = "N" if e.columns else "T"
-    cdef double roots[PANEL_ROWS]
-    cdef float* narrow
-    cdef double one = 1
-    cdef float unit = 1
-    cdef int64_t index, top
-    for index in range(slice.first, slice.last):
-        top = index * PANEL_ROWS
-        rows = min((e.columns.length if e.columns else e.rows.count) - top, <int64_t>PANEL_ROWS)
-        for i in range(rows):
-            roots[i] = sqrt(e.weights[top + i])
-        for k in range(e.width if e.columns else 0):
-            kernels_for(e.columns).scale_segment(e.columns, e.members[k], top, rows, roots, panel + k * lead)
-        if not e.columns:
-            k = 0
-            for i in range(rows):
-                if roots[i] > 0:
-                    kernels_for(e.rows).scale_chosen(e.rows, top + i, e.width, e.members, roots[i], panel + k * lead)
-                    roots[k] = roots[i]
-                    k += 1
-            rows = k
-        if e.singles:
-            narrow = e.singles + <int64_t>slice.part * e.width * (PANEL_ROWS + e.width)
-            for i in range(e.width * (PANEL_ROWS if e.columns else rows)):
-                narrow[i] = <float>panel[i]
-            ssyrk("U", left, &e.width, &rows, &unit, narrow, &lead, &unit, narrow + e.width * PANEL_ROWS, &e.width)
-        else:
-            dgemm(left, right, &e.first, &e.count, &rows, &one, panel, &lead, fresh, &lead, &one, block, &stride)
-            dsyrk("U", left, &e.count, &rows, &one, fresh, &lead, &one, block + e.first, &stride)
-        dgemv(
-            left, &rows if e.columns else &e.count, &e.count if e.columns else &rows, &one, fresh, &lead, roots,
-            &one_step, &one, block + e.width, &stride,
-        )
 
 
 cdef struct RowSums:
@@ -124,16 +76,28 @@ cdef class Gram:
     def __init__(self, Columns columns):
         self.columns, self.new_columns, self.new_rows = columns, Columns(columns), Columns(columns)
         self.members, self.places, self.positions, self.sources = Indices(), Indices(), Indices(), Indices()
-        self.sums, self.squares, self.singles = Doubles(), Doubles(), Buffer()
-        self.values, self.block, self.crossed, self.panels = Doubles(), Doubles(), Doubles(), Doubles()
+        self.sums, self.squares, self.panels, self.may_round = Doubles(), Doubles(), Panels(), columns.is_dense()
+        self.values, self.block, self.crossed = Doubles(), Doubles(), Doubles()
         self.starts, self.member_starts, self.table_starts = Offsets(), Offsets(), Offsets()
         self.density, self.measured_size, self.skew = columns.is_dense(), 1, 1.25
         self.clear()
 
     cdef int clear(self) except -1 nogil:
-        self.members.size = self.places.size = self.values.size = self.positions.size = 0
+        self.members.size = self.places.size = 0
         self.member_starts.zeros(1)
+        return self.drop_lines()
+
+    cdef int drop_lines(self) except -1 nogil:
+        self.values.size = self.positions.size = 0
+        self.panels.is_single = False
         return self.starts.zeros(1)
+
+    cdef int forbid_rounding(self) except -1 nogil:
+        self.may_round = False
+        return self.clear() if self.is_rough() else 0
+
+    cdef bint would_round(self, double width) noexcept nogil:
+        return self.may_round and (self.is_rough() if self.size() else suits_single(width))
 
     cdef double work_to_cover(self, int64_t count, const int32_t* chosen) except -1 nogil:
         cdef int64_t c
@@ -147,7 +111,7 @@ cdef class Gram:
         if new == 0:
             return 0
         if self.columns.is_dense():
-            return blas_work(n * new * (old + new / 2)) + n * (old + new) / 2
+            return panel_work(n, old, new, self.would_round(old + new))
         if self.columns.is_deferred:
             pairs = (<Selection>self.columns).census(self.sources.size, self.sources.data).pairs
             pairs -= (<Selection>self.columns).census(self.members.size, self.members.data).pairs
@@ -182,8 +146,7 @@ cdef class Gram:
         if not (self.columns.is_dense() or self.columns.is_deferred) and (
             self.size() * (size - self.size()) > min(limit, self.member_starts.data[size])
         ):
-            self.values.size = self.positions.size = 0  # start afresh, as old by new members would be held in full
-            self.starts.zeros(1)
+            self.drop_lines()  # as old by new members would be held in full
         if size > self.size() and self.density_at(size) * size * size / 2 <= limit:
             if self.columns.is_dense():
                 self.extend_dense(weights)
@@ -197,9 +160,8 @@ cdef class Gram:
         return 0
 
     cdef double rounding(self) noexcept nogil:
-        """The likely bound on an entry's error, for columns of unit length. Each is a sum over the rows."""
-        cdef double n = self.columns.n_rows()
-        return FLT_EPSILON * (2 + sqrt(n / PANEL_ROWS)) if self.is_rough else 4 * DBL_EPSILON * sqrt(n)
+        """The likely bound on an entry's error, for columns of unit length."""
+        return self.panels.rounding(self.columns.n_rows())
 
     cdef double dot(self, int64_t k, const double* vector) noexcept nogil:
         cdef const Lines* lines = &self.full_lines if self.is_full(k) else &self.sparse_lines
@@ -210,42 +172,24 @@ cdef class Gram:
         kernels_for(lines).add(lines, k, factor, vector)
 
     cdef int extend_dense(self, const double* weights) except -1 nogil:
-        cdef int64_t j, k, n = self.columns.n_rows(), width = self.members.size, count = width - self.size()
-        cdef double* line
-        cdef const float* single
-        cdef int part, threads = min(self.columns.threads, 1 + n // count)  # the blocks take no more than the columns
-        cdef Split split = share((n + PANEL_ROWS - 1) // PANEL_ROWS, blas_work(n * width * count), threads)
-        self.block.zeros(split.parts * (width + 1) * count)
-        self.panels.reset(split.parts * width * PANEL_ROWS)
-        cdef Extension job = Extension(
-            &self.columns.lines, NULL, self.members.data, weights, self.size(), count, width, self.block.data,
-            self.panels.data, NULL,
-        )
-        if self.is_rough and count == width:
-            self.singles.zeros(split.parts * width * (PANEL_ROWS + width) * sizeof(float))
-            job.singles = <float*>self.singles.memory
+        cdef int64_t k, first = self.size(), width = self.members.size
+        cdef bint is_single = self.would_round(width)
         if self.columns.is_deferred:
             self.sources.reset(width)
             for k in range(width):
                 self.sources.data[k] = (<Selection>self.columns).chosen.data[self.members.data[k]]
             (<Selection>self.columns).source.whole_pass()
-            job.members, job.columns = self.sources.data, &(<Selection>self.columns).source.lines
-            if (<Selection>self.columns).source.by_rows:
-                job.rows, job.columns = job.columns, NULL
-        run(multiply_panels, &job, split)
-        for part in range(1, split.parts):
-            kernels.add((width + 1) * count, 1, self.block.data + part * (width + 1) * count, self.block.data)
-        for k in range(count):
-            line = self.block.data + k * (width + 1)
-            for part in range(split.parts if job.singles else 0):
-                single = job.singles + (part * (PANEL_ROWS + width) + PANEL_ROWS + k) * width
-                for j in range(k + 1):
-                    line[j] += single[j]
-            if job.singles and not 1e-20 < line[k] < 1e20:  # perhaps beyond their range
-                self.is_rough, self.values.size = False, 0
-                self.starts.zeros(1)
-                return self.extend_dense(weights)
-            self.append_measured(line[width], line)
+            self.panels.multiply((<Selection>self.columns).source, first, width, self.sources.data, weights, is_single)
+        else:
+            self.panels.multiply(self.columns, first, width, self.members.data, weights, is_single)
+        if not self.panels.is_in_range():
+            self.may_round = False
+            self.drop_lines()
+            return self.extend_dense(weights)
+        self.block.reset(width)
+        for k in range(first, width):
+            self.panels.write_line(k, self.block.data)
+            self.append_measured(self.panels.sums.data[k], self.block.data)
         return 0
 
     cdef int extend_by_rows(self, Selection columns, const double* weights) except -1 nogil:
@@ -296,8 +240,7 @@ cdef class Gram:
         self.crossed.reset(old * new)
         self.block.reset(batch * width)
         cdef Extension job = Extension(
-            &self.columns.lines, &self.new_rows.lines, self.members.data, weights, -1, new, new, self.crossed.data,
-            NULL, NULL,
+            &self.columns.lines, &self.new_rows.lines, self.members.data, weights, -1, new, new, self.crossed.data
         )
         run(multiply_sparse, &job, self.share_members(0, old))
 

@@ -67,6 +67,12 @@ cdef extern from "kernels.h" nogil:
         double* table
         double* room
 
+    ctypedef struct PanelLine "tw_panel_line":
+        void* values
+        bint is_single
+        double* sums
+        double* squares
+
     ctypedef struct LineKernels "tw_line_kernels":
         double (*dot)(const Lines*, int64_t, const double*, const double*) noexcept nogil
         double (*dot_fetching)(const Lines*, int64_t, int64_t, const double*) noexcept nogil
@@ -89,9 +95,9 @@ cdef extern from "kernels.h" nogil:
         void (*gram_line)(const Lines*, int64_t, const double*, const Lines*, int64_t, double*) noexcept nogil
         int64_t (*count_marked)(const Lines*, int64_t, const int32_t*) noexcept nogil
         void (*gram_rows)(const Lines*, int64_t, int64_t, const double*, const Triangle*) noexcept nogil
-        void (*scale_chosen)(const Lines*, int64_t, int64_t, const int32_t*, double, double*) noexcept nogil
+        void (*scale_chosen)(const Lines*, int64_t, int64_t, const int32_t*, double, PanelLine) noexcept nogil
         void (*transpose)(const Lines*, int64_t, int64_t, const Transposition*) noexcept nogil
-        void (*scale_segment)(const Lines*, int64_t, int64_t, int64_t, const double*, double*) noexcept nogil
+        void (*scale_segment)(const Lines*, int64_t, int64_t, int64_t, const double*, PanelLine) noexcept nogil
 
     ctypedef struct LossShape "tw_loss_shape":
         double low, high, softness, dead_zone, margin, damping, classifies, power

@@ -59,16 +59,8 @@ class LinearModel(BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
 
     def _keep_model(self, model: Model, problem: Problem, encoding: frames.Encoding | None) -> None:
-        shape = problem.n_features, model.width
-        if len(model.coef) == problem.n_features * model.width:
-            coef = model.coef.reshape(shape)
-        else:
-            coef = np.zeros(shape)
-            coef.ravel()[model.columns] = model.coef
-        loss, has_offset = problem.settings.loss, problem.offset is not None
-        self._keep(
-            coef.T, model.intercept, loss=loss, classes=problem.classes, encoding=encoding, has_offset=has_offset
-        )
+        coef, loss, has_offset = model.to_dense(problem.n_features), problem.settings.loss, problem.offset is not None
+        self._keep(coef, model.intercept, loss=loss, classes=problem.classes, encoding=encoding, has_offset=has_offset)
 
     def _features(self, X: Any) -> Any:
         """New rows, encoded as those of the fit were. The result still needs `check_design`."""

@@ -67,7 +67,7 @@ def fit_alphas(
         fits, passes_over_copy = _with_fitter(part, ridge, fit_part)
         parts.append(fits)
         passes += passes_over_copy
-    return Result(parts[0] if is_whole else list(map(join_classes, *parts)), passes + problem.design.matrix.passes)
+    return Result(list(map(join_classes, *parts)), passes + problem.design.matrix.passes)
 
 
 def warn_of_trouble(fits: Sequence[Fit], settings: Settings) -> None:
@@ -103,6 +103,8 @@ def _parts(problem: Problem) -> Iterator[Problem]:
 
 def join_classes(*fits: Fit) -> Fit:
     """The classes' fits as one, with the worst of their outcomes."""
+    if len(fits) == 1:
+        return fits[0]
     worst = max((fit.outcome for fit in fits), key=lambda outcome: (outcome.trouble is not None, outcome.gap))
     worst = worst._replace(gap=max(fit.outcome.gap for fit in fits), steps=max(fit.outcome.steps for fit in fits))
     return Fit(fits[0].alpha, Model.from_classes([fit.model for fit in fits]), worst)

@@ -30,15 +30,12 @@ class Model(NamedTuple):
         return cls(columns, flat[columns], np.array(intercept, dtype=np.float64, ndmin=1))
 
     def to_dense(self, n_features: int) -> Vector:
-        """The coefficients, of shape (width, features)."""
-        coef = np.zeros((self.width, n_features))
-        if len(self.coef) == coef.size:
-            coef.T[:] = self.coef.reshape(n_features, self.width)
-        elif self.width == 1:
-            coef[0, self.columns] = self.coef
-        else:
-            coef[self.columns % self.width, self.columns // self.width] = self.coef
-        return coef
+        """The coefficients, of shape (width, features), in Fortran order. A view, if none is zero."""
+        flat = self.coef
+        if len(flat) < n_features * self.width:
+            flat = np.zeros(n_features * self.width)
+            flat[self.columns] = self.coef
+        return flat.reshape(n_features, self.width).T
 
     def to_whole(self, kept: NDArray[np.int32] | None) -> "Model":
         """From a model of only the kept features, which are in order. None stands for all."""

@@ -68,7 +68,7 @@ def convert_columns(problem: Problem, units: Units, ridge: float) -> tuple[Probl
     A column that is tiny beside the root of its ridge penalty needs no scale, and its penalty could not take one.
     """
     kept, settings = np.flatnonzero(problem.weights), problem.settings
-    X, weights = problem.design.array[kept].astype(np.float64, copy=False), problem.weights[kept]
+    X, weights = _copy_rows(problem.design.array, kept), problem.weights[kept]
     low, high = (np.ravel(_dense(extreme)) for extreme in (X.min(axis=0), X.max(axis=0)))
     ridges = ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
     scales = safe_scale(np.maximum(np.maximum(high, -low), np.sqrt(ridges)))
@@ -132,6 +132,16 @@ def safe_scale(magnitude: Any) -> Any:
     """A power of two near each magnitude that is extreme, and 1 for the others."""
     exponent = np.frexp(magnitude)[1]
     return np.ldexp(1.0, np.where(abs(exponent) > SAFE_EXPONENT, np.maximum(exponent - 1, LOWEST_EXPONENT), 0))
+
+
+def _copy_rows(X: Any, rows: Any) -> Any:
+    """In double precision. Dense ones go a block at a time, since Ctrl-C waits for each of NumPy's calls."""
+    if sparse.issparse(X):
+        return X[rows].astype(np.float64, copy=False)
+    copy, step = np.empty((len(rows), X.shape[1])), 1 + 2**20 // X.shape[1]
+    for first in range(0, len(rows), step):
+        copy[first : first + step] = X[rows[first : first + step]]
+    return copy
 
 
 def _dense(block: Any) -> Any:

@@ -111,7 +111,7 @@ cdef class Model:
         cdef double violation, allowance, unsettled = 0
         self.estimate_noise()
         self.forgiven.reset(self.coef.size)
-        self.scratch.reset(self.coef.size)
+        self.scratch.pad(self.coef.size)  # which maps its pages, and heeds Ctrl-C
         self.penalty.violations(self.with_outsiders(), self.coef.data, self.gradient.data, self.scratch.data)
         for k in range(self.coef.size):
             if k % 65536 == 65535:

@@ -60,10 +60,10 @@ cdef inline double* sum_of_part(Product* p, int64_t part) noexcept nogil:
 
 
 cdef void clear_parts(void* job, Slice* slice) noexcept nogil:
+    """The items are those of each part's sum in turn."""
     cdef Product* p = <Product*>job
-    cdef int64_t part
-    for part in range(slice.first, slice.last):
-        memset(sum_of_part(p, part), 0, p.lines.length * p.lanes * sizeof(double))
+    cdef int64_t first = slice.first - slice.part * p.lines.length * p.lanes
+    memset(sum_of_part(p, slice.part) + first, 0, (slice.last - slice.first) * sizeof(double))
 
 
 cdef void scatter_lines(void* job, Slice* slice) noexcept nogil:
@@ -214,7 +214,7 @@ cdef class Matrix:
         split.parts = min(split.parts, 1 + self.entries() // (3 * self.lines.length))
         self.partial_sums.reset((split.parts - 1) * length)
         job.others, job.parts = self.partial_sums.data, split.parts
-        run(clear_parts, &job, Split(split.parts, NULL, 0, split.parts))
+        run(clear_parts, &job, Split(split.parts * length, NULL, 4 * split.parts * length, split.parts))
         run(body, &job, split)
         return run(add_parts, &job, share(length, (split.parts - 1) * length, split.parts))
 

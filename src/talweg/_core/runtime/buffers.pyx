@@ -15,6 +15,20 @@ cdef void touch_pages(void* memory, Slice* slice) noexcept nogil:
         (<char*>memory)[page * PAGE] = 0
 
 
+cdef int fill(char* memory, const char* source, int64_t size) except -1 nogil:
+    """With zeros, if there is no source."""
+    cdef int64_t done = 0
+    while done < size:
+        if done:
+            poll()
+        if source:
+            memcpy(memory + done, source + done, min(size - done, STRETCH))
+        else:
+            memset(memory + done, 0, min(size - done, STRETCH))
+        done += STRETCH
+    return 0
+
+
 cdef class Buffer:
     """Bytes. The subclasses add a typed pointer."""
 
@@ -50,14 +64,9 @@ cdef class Buffer:
 
     cdef int pad(self, int64_t size) except -1 nogil:
         """Keep the contents, and make new items zero."""
-        cdef int64_t done = min(self.size, size) * self.item_size, end = size * self.item_size
+        cdef int64_t kept = min(self.size, size) * self.item_size
         self.resize(size)
-        while end - done > STRETCH:
-            memset(self.memory + done, 0, STRETCH)
-            done += STRETCH
-            poll()
-        memset(self.memory + done, 0, end - done)
-        return 0
+        return fill(self.memory + kept, NULL, size * self.item_size - kept)
 
     cdef int touch(self, int64_t first, int threads) except -1 nogil:
         """Map the pages of the unset items from `first` on, for a loop that will write all over them at once."""
@@ -66,9 +75,7 @@ cdef class Buffer:
 
     cdef int assign(self, int64_t size, const void* source) except -1 nogil:
         self.reset(size)
-        if size:
-            memcpy(self.memory, source, size * self.item_size)
-        return 0
+        return fill(self.memory, <const char*>source, size * self.item_size)
 
     cdef void swap(self, Buffer other) noexcept nogil:
         self.memory, other.memory = other.memory, self.memory

@@ -12,7 +12,7 @@ from talweg._checks import Vector, check_count, check_flag, check_number, normal
 from talweg.linear.base import Classifier
 from talweg.linear.dispatch import fit_alphas
 from talweg.linear.familiar.common import Familiar
-from talweg.linear.fitting import warn_of_trouble
+from talweg.linear.fitting import join_classes, warn_of_trouble
 from talweg.linear.model import Fit, Model, Outcome
 from talweg.linear.problem import Problem
 from talweg.linear.validation import CrossValidation, check_l1_ratios, splitter_for
@@ -114,9 +114,7 @@ class LinearSVC(Classifier, Familiar):
         parts = [problem] if is_whole else [_weigh_own_class(problem, k, sample_weight) for k in range(problem.width)]
         fits = [fit_alphas(part, np.array([_alpha(self.C, part)])).fits[0] for part in parts]
         warn_of_trouble(fits, problem.settings)
-        worst = max(fits, key=lambda fit: fit.outcome.gap)
-        model = worst.model if is_whole else Model.from_classes([fit.model for fit in fits])
-        self._keep_fit(worst._replace(model=model), problem, encoding)
+        self._keep_fit(join_classes(*fits), problem, encoding)
         return self
 
 

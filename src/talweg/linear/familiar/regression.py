@@ -11,8 +11,8 @@ from talweg._checks import Vector, as_array, check_number, check_vector
 from talweg.linear.base import Regressor
 from talweg.linear.dispatch import fit_alphas
 from talweg.linear.familiar.common import Familiar
-from talweg.linear.fitting import warn_of_trouble
-from talweg.linear.model import Fit, Model
+from talweg.linear.fitting import join_classes, warn_of_trouble
+from talweg.linear.model import Fit
 from talweg.linear.problem import Problem
 from talweg.linear.validation import CrossValidation, check_l1_ratios, splitter_for
 
@@ -36,11 +36,9 @@ class _ByTarget(Regressor, Familiar):
         ]
         warn_of_trouble(fits, first.settings)
 
-        worst = max(fits, key=lambda fit: fit.outcome.gap)
-        model = fits[0].model if len(fits) == 1 else Model.from_classes([fit.model for fit in fits])
-        self._keep_fit(worst._replace(model=model), first, encoding)
+        self._keep_fit(joined := join_classes(*fits), first, encoding)
         if np.ndim(y) == 2:
-            self.intercept_ = model.intercept
+            self.intercept_ = joined.model.intercept
         self._keep_details(problems, fits)
         return self
 

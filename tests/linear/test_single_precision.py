@@ -42,3 +42,15 @@ def test_a_fit_reaches_a_tight_tolerance_in_few_steps(order, loss, l1_ratio, fla
     model = estimator(loss, alpha=1e-4, l1_ratio=l1_ratio, tol=1e-7).fit(X, y, weights)
     assert_certified(model, X.astype(float), y, weights)
     assert model.n_iter_ <= (8 if loss == "squared" else 25)
+
+
+@pytest.mark.parametrize("smallest", [1, 1e-3, 1e-5, 1e-7])
+def test_ridge_has_the_digits_of_a_stable_factorisation_at_any_tolerance(smallest):
+    rng, (n, p), alpha = np.random.default_rng(0), SHAPE, smallest**2 / 100
+    left, right = np.linalg.qr(rng.normal(size=SHAPE))[0], np.linalg.qr(rng.normal(size=(p, p)))[0]
+    values = np.sqrt(n) * np.geomspace(1, smallest, p)
+    X = left * values @ right
+    y = X @ rng.normal(size=p)
+    model = estimator("squared", alpha=alpha, l1_ratio=0, fit_intercept=False, tol=1e-2).fit(X, y)
+    exact = (y @ left) * values / (values**2 + n * alpha) @ right
+    assert abs(model.coef_ - exact).max() < 1e-12 / smallest

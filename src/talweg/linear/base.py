@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import log_expit, log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
@@ -214,7 +214,13 @@ class Classifier(ClassifierMixin, LinearModel):
         return loss == "logistic" or isinstance(loss, Logistic)
 
     def _probabilities(self, scores: Vector) -> Vector:
-        return np.asarray(softmax(scores, axis=1) if scores.ndim == 2 else expit(np.multiply.outer(scores, [-1, 1])))
+        if scores.ndim == 2:
+            return np.asarray(softmax(scores, axis=1))
+        odds = np.array([scores, -scores])  # against each class; NumPy's exp is several times as fast as expit
+        with np.errstate(over="ignore"):
+            np.exp(odds, out=odds)
+        odds += 1
+        return np.reciprocal(odds, out=odds).T  # type: ignore[no-any-return]
 
     def _log_probabilities(self, scores: Vector) -> Vector:
         if scores.ndim == 2:

@@ -86,7 +86,7 @@ class Fitter:
             self.minimizer.is_cold = False
 
         def fit_one(alpha: float) -> tuple[Model, Outcome]:
-            model, outcome = ridge.solve(alpha)
+            model, outcome = ridge.solve(alpha, self._penalty)
             if model is None or outcome is None:
                 if model is not None:
                     self.engine.propose(self._penalty(alpha), model.columns, model.coef)

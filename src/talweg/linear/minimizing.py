@@ -72,6 +72,11 @@ class Minimizer:
         gap = min(gap + ROUNDING, 1.0)  # zero is always a lower bound
         return Outcome(gap, "duality gap" if has_dual else "Newton decrement", max(steps, 1), trouble)
 
+    def finish(self, penalty: ModelPenalty) -> bool:
+        """Whether a few steps reach machine precision, with no allowance for rounding."""
+        self.engine.solve(penalty, ROUNDING, 4 * ROUNDING, TRIAL_STEPS // 2)
+        return self.engine.gap(lenience=0) <= 4 * ROUNDING
+
     def can_draft(self, penalty: ModelPenalty) -> bool:
         is_plain = self.loss.is_smooth and self.loss.is_native and self.engine.width == 1
         return is_plain and penalty.has_dual and not penalty.is_smooth and self.goal > 1e-11

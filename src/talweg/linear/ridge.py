@@ -1,12 +1,13 @@
 """The two solvers that are quicker than the engine for some l2 penalties: factoring, and dual ascent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
 
 from talweg._checks import Vector
 from talweg._core.engine.dual import DualAscent
+from talweg._core.penalties.penalty import ModelPenalty
 from talweg.linear import direct
 from talweg.linear.minimizing import ROUNDING, Minimizer
 from talweg.linear.model import Model, Outcome
@@ -16,20 +17,23 @@ from talweg.penalties import Setting
 EPOCHS = 10  # that dual ascent takes where it works well
 NEWTON_PASSES = 50  # that truncated Newton is likely to take, on threads
 ROW_WORK = 40  # of a visit out of order, apart from the entries
+REFINED_ENTRIES = 200_000  # from which the engine factors a tall, dense X faster than `direct` does, for one alpha
 
 
 class RidgeSolvers:
     def __init__(self, problem: Problem, setting: Setting, minimizer: Minimizer, alphas: Vector, is_warm: bool) -> None:
         self.problem, self.setting, self.minimizer, self.loss = problem, setting, minimizer, minimizer.loss
         self.is_ridge = problem.settings.l1_ratio == 0
-        self.factored = self._factor(alphas)
+        self.factored, self.is_path = self._factor(alphas), len(alphas) > 1
         self.ascent: DualAscent | None = None
         # Dual ascent cannot make use of a primal start, as Newton's method can.
         self.may_ascend = self.is_ridge and not (is_warm and self.loss.is_smooth)
 
-    def solve(self, alpha: float) -> tuple[Model | None, Outcome | None]:
+    def solve(self, alpha: float, penalty_at: Callable[[float], ModelPenalty]) -> tuple[Model | None, Outcome | None]:
         """A solution and its outcome; or a model for the engine to start from; or nothing."""
         if self.factored and (alpha == 0 or self.is_ridge):
+            if alpha and self._suits_engine() and self.minimizer.finish(penalty_at(alpha)):
+                return None, None
             solution = next(self.factored)
             outcome = None if alpha else Outcome(solution.decrement, "Newton decrement", 1, None)
             return Model.from_dense(solution.coef, solution.intercept), outcome
@@ -55,6 +59,10 @@ class RidgeSolvers:
             return None
         settings = problem.settings
         return direct.solve(X, problem.y, problem.weights, alphas, settings.fit_intercept, settings.threads)
+
+    def _suits_engine(self) -> bool:
+        X = self.problem.design.array
+        return not (self.is_path or sparse.issparse(X)) and X.size > REFINED_ENTRIES and len(X) > 2 * X.shape[1]
 
     def _begin_ascent(self, alpha: float) -> bool:
         problem, setting = self.problem, self.setting

@@ -13,7 +13,7 @@ Vector = NDArray[np.float64]
 
 def check_number(value: Any, name: str, low: float = 0, high: float = math.inf) -> float:
     """A finite number from `low` to `high`."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
     if not (is_number and math.isfinite(value) and low <= value <= high):
         bounds = f"from {low} to {high}" if high < math.inf else f"that is finite and at least {low}"
         raise ValueError(f"{name} must be a number {bounds}, not {value!r}")

@@ -60,7 +60,7 @@ def check_alphas(alphas: Any, min_ratio: Any, settings: Settings) -> Vector | Fr
         if min_ratio is None:
             min_ratio = 1e-7 if settings.is_ridge else 1e-2
         last = check_number(min_ratio, "min_ratio", 1e-300, 1)
-        return Fractions(np.geomspace(1, last, check_count(alphas, "alphas")))
+        return Fractions(last ** (np.arange(count := check_count(alphas, "alphas")) / max(count - 1, 1)))
     values = as_floats(as_array(alphas, "alphas"), "alphas")
     if values.ndim != 1 or not len(values):
         raise ValueError(f"alphas must be a count or a non-empty list of values, not {alphas!r}")

@@ -77,9 +77,8 @@ class Minimizer:
         self.engine.solve(penalty, ROUNDING, 4 * ROUNDING, TRIAL_STEPS // 2)
         return self.engine.gap(lenience=0) <= 4 * ROUNDING
 
-    def can_draft(self, penalty: ModelPenalty) -> bool:
-        is_plain = self.loss.is_smooth and self.loss.is_native and self.engine.width == 1
-        return is_plain and penalty.has_dual and not penalty.is_smooth and self.goal > 1e-11
+    def can_draft(self) -> bool:
+        return self.goal > 1e-11 and self.loss.is_smooth and self.loss.is_native and self.engine.width == 1
 
     def draft(self, penalty: ModelPenalty, start: Model | None) -> tuple[Model, Outcome] | None:
         if start is not None:
@@ -123,10 +122,13 @@ def in_batches(
     solve_alone: Callable[[float], tuple[Model, Outcome]],
 ) -> Iterator[tuple[Model, Outcome]]:
     """Solve for each alpha. Close ones share a pass over X; one that is spoilt twice, or is far away, goes alone."""
+    if not minimizer.can_draft():
+        yield from map(solve_alone, alphas)
+        return
     done, spoilt, is_stuck = 0, list[Model](), False
     while done < len(alphas):
         batch = [alpha for alpha in alphas[done : done + BATCH_SIZE] if 0 < alphas[done] < BATCH_REACH * alpha]
-        if is_stuck or len(batch) < 3 or not minimizer.can_draft(last := penalty_at(batch[-1])):
+        if is_stuck or len(batch) < 3 or (last := penalty_at(batch[-1])).is_smooth or not last.has_dual:
             yield solve_alone(alphas[done])
             done, spoilt, is_stuck = done + 1, spoilt[1:], False
             continue

@@ -17,7 +17,6 @@ from talweg.penalties import Setting
 EPOCHS = 10  # that dual ascent takes where it works well
 NEWTON_PASSES = 50  # that truncated Newton is likely to take, on threads
 ROW_WORK = 40  # of a visit out of order, apart from the entries
-REFINED_ENTRIES = 200_000  # from which the engine factors a tall, dense X faster than `direct` does, for one alpha
 
 
 class RidgeSolvers:
@@ -61,8 +60,9 @@ class RidgeSolvers:
         return direct.solve(X, problem.y, problem.weights, alphas, settings.fit_intercept, settings.threads)
 
     def _suits_engine(self) -> bool:
+        """For one alpha it factors a tall, dense X faster than `direct` does."""
         X = self.problem.design.array
-        return not (self.is_path or sparse.issparse(X)) and X.size > REFINED_ENTRIES and len(X) > 2 * X.shape[1]
+        return not (self.is_path or sparse.issparse(X)) and len(X) > 2 * X.shape[1]
 
     def _begin_ascent(self, alpha: float) -> bool:
         problem, setting = self.problem, self.setting

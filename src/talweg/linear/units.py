@@ -57,7 +57,8 @@ def convert_target(problem: Problem) -> tuple[Problem, Units]:
     shift = min(max(float(problem.weights @ y), low), high) if settings.fit_intercept else 0.0  # exact for a constant y
     scale = 1.0
     if isinstance(settings.loss, Squared) and isinstance(settings.penalty, CompiledPenalty):
-        scale = float(safe_scale(max(high / 2 - shift / 2, shift / 2 - low / 2)))
+        reach = max(high / 2 - shift / 2, shift / 2 - low / 2)
+        scale = 1.0 if 1e-9 < reach < 1e9 else float(safe_scale(reach))  # the test is only for speed
     y = y - shift if scale == 1 else y / scale - shift / scale
     return replace(problem, y=y, offset=None), Units(shift, scale)
 

@@ -5,6 +5,7 @@ current on entry and on return.
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from talweg._core.runtime.native cimport kernels, poll
@@ -147,6 +148,7 @@ cdef class Newton:
         """Halve the model's step until it keeps part of its promise, and take it. Return whether that happened."""
         cdef double length = 1, old_value = self.risk.value, rounding = 4 * self.model.noise * sqrt(fabs(old_value))
         cdef int _
+        rounding += min(self.risk.n, 1024) * DBL_EPSILON / 4 * fabs(old_value)  # of the sum: equal rows round alike
         if self.model.is_condensed:
             return self.condenser.take_step(False)
         self.length = 0

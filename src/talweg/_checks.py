@@ -20,6 +20,12 @@ def check_number(value: Any, name: str, low: float = 0, high: float = math.inf) 
     return float(value)
 
 
+def check_positive(value: Any, name: str) -> float:
+    if check_number(value, name) == 0:
+        raise ValueError(f"{name} must be positive, not {value!r}")
+    return float(value)
+
+
 def check_count(value: Any, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise ValueError(f"{name} must be a positive integer, not {value!r}")
@@ -58,6 +64,16 @@ def as_floats(array: NDArray[Any], name: str, dtype: type[np.floating[Any]] = np
 
 def not_finite_error(values: NDArray[Any], name: str) -> ValueError:
     return ValueError(f"{name} contains {'NaN' if np.isnan(values).any() else 'infinity'}")
+
+
+def check_point(values: Any, name: str) -> Vector:
+    """Finite, and of any shape but an empty one. The result may be the caller's own array."""
+    point = as_floats(as_array(values, name), name)
+    if not point.size:
+        raise ValueError(f"{name} is empty: it has shape {point.shape}")
+    if not np.isfinite(point).all():
+        raise not_finite_error(point, name)
+    return point
 
 
 def check_length(array: NDArray[Any], name: str, n_rows: int) -> None:

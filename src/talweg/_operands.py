@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from talweg._checks import Vector, as_array, as_floats, is_dask, not_finite_error
+from talweg._checks import Vector, as_array, check_point, is_dask
 from talweg._core.matrix.matrix import ArrayMatrix
 from talweg._design import check_design
 from talweg._threads import count_threads
@@ -15,11 +15,7 @@ from talweg._threads import count_threads
 
 def finite_copy(values: Any, name: str) -> Vector:
     """A read-only copy, of any shape but an empty one."""
-    array = np.array(as_floats(as_array(values, name), name), order="C")
-    if not array.size:
-        raise ValueError(f"{name} is empty: it has shape {array.shape}")
-    if not np.isfinite(array).all():
-        raise not_finite_error(array, name)
+    array = np.array(check_point(values, name), order="C")
     array.flags.writeable = False
     return array
 

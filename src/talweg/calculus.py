@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from talweg._checks import Vector, check_count
+from talweg._checks import Vector, check_count, check_point
 from talweg._core.objectives.derived import Differenced
 from talweg._threads import count_threads
-from talweg.solvers.task import Function, check_point
+from talweg.solvers.task import Function
 from talweg.solvers.terms import Terms
 
 __all__ = ["GradientCheck", "check_gradient", "directional_derivative", "gradient", "partial_derivative"]

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from talweg._checks import Vector, as_array, as_floats, check_number, not_finite_error
+from talweg._checks import Vector, as_array, as_floats, check_number, check_point, not_finite_error
 from talweg._core.penalties import group, separable
 from talweg._core.penalties import penalty as compiled
 from talweg._core.penalties.standalone import Form, Standalone
@@ -93,7 +93,7 @@ class CompiledPenalty(Penalty):
     """One whose `value` and `prox` are compiled. They take an x of any shape."""
 
     def value(self, x: ArrayLike) -> float:
-        point = _check_point(x)
+        point = check_point(x, "x")
         return self._compile(point.size).evaluate(point.ravel())
 
     def prox(self, x: ArrayLike, step: float = 1.0) -> Vector:
@@ -110,15 +110,6 @@ class CompiledPenalty(Penalty):
     def _zeroing_scale(self, setting: Setting, coef: Vector, gradient: Vector) -> float:
         unit = self._in_model(setting._replace(scale=setting.y_scale, ridge=0))
         return setting.y_scale * unit.largest_pressure(coef, gradient)
-
-
-def _check_point(x: ArrayLike) -> Vector:
-    point = as_floats(as_array(x, "x"), "x")
-    if not point.size:
-        raise ValueError("x is empty")
-    if not np.isfinite(point).all():
-        raise not_finite_error(point, "x")
-    return point
 
 
 def check_factors(values: ArrayLike, name: str) -> Vector:

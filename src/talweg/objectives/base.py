@@ -59,7 +59,7 @@ class Objective(ABC):
 
     def value(self, x: ArrayLike) -> float:
         with serial_blas:
-            return self._compile(count_threads(None)).value_at(_flatten(x, "x"))
+            return self._compile(count_threads(None)).value_at(flatten(x, "x"))
 
     def gradient(self, x: ArrayLike) -> Vector:
         """In the shape of x. At a kink it is a subgradient."""
@@ -67,7 +67,7 @@ class Objective(ABC):
 
     def value_and_gradient(self, x: ArrayLike) -> tuple[float, Vector]:
         with serial_blas:
-            value, gradient = self._compile(count_threads(None)).evaluate_at(_flatten(x, "x"))
+            value, gradient = self._compile(count_threads(None)).evaluate_at(flatten(x, "x"))
         return value, gradient.reshape(np.shape(x))
 
     def hessian(self, x: ArrayLike) -> Vector:
@@ -76,7 +76,7 @@ class Objective(ABC):
         if not objective.has_hessian:
             raise ValueError(f"This {type(self).__name__} has no Hessian matrix")
         with serial_blas:
-            return objective.hessian_at(_flatten(x, "x"))
+            return objective.hessian_at(flatten(x, "x"))
 
     def hessian_product(self, x: ArrayLike, vector: ArrayLike) -> Vector:
         """The Hessian at x times the vector, in the shape of x."""
@@ -84,8 +84,8 @@ class Objective(ABC):
         if not objective.has_hessian_product:
             raise ValueError(f"This {type(self).__name__} has no Hessian product")
         with serial_blas:
-            return objective.hessian_product_at(_flatten(x, "x"), _flatten(vector, "vector")).reshape(np.shape(x))
+            return objective.hessian_product_at(flatten(x, "x"), flatten(vector, "vector")).reshape(np.shape(x))
 
 
-def _flatten(values: ArrayLike, name: str) -> Vector:
+def flatten(values: ArrayLike, name: str) -> Vector:
     return as_floats(as_array(values, name), name).ravel()

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from talweg._checks import Vector, as_array, as_floats, check_count, check_flag
+from talweg._checks import Vector, check_count, check_flag
 from talweg._core.objectives import network as compiled
 from talweg._threads import count_threads, serial_blas
+from talweg.objectives.base import flatten
 from talweg.objectives.data import ObjectiveOnData
 
 MAX_PARAMETERS = 2**31 - 1  # BLAS counts in 32 bits
@@ -100,7 +101,7 @@ class NeuralNetwork(ObjectiveOnData):
         return self.classes[scores.argmax(axis=1) if len(self.classes) > 2 else (scores > 0).astype(int)]
 
     def _parameters(self, x: ArrayLike) -> Vector:
-        parameters = as_floats(as_array(x, "x"), "x").ravel()
+        parameters = flatten(x, "x")
         if len(parameters) != self.size:
             raise ValueError(f"The network has {self.size} parameters, but x has {len(parameters)}")
         return parameters

@@ -1,11 +1,12 @@
 """The methods of `minimize`, as objects that hold their settings."""
 
 from talweg.solvers.base import Solver
-from talweg.solvers.first_order import Accelerated, Backtracking, GradientDescent, ProximalGradient, Subgradient
+from talweg.solvers.first_order import Accelerated, Backtracking, GradientDescent, ProximalGradient
 from talweg.solvers.front import minimize
 from talweg.solvers.result import ConvergenceWarning, Result
 from talweg.solvers.second_order import BFGS, LBFGS, Newton, NewtonCG, TrustRegion
 from talweg.solvers.stochastic import SAGA, SGD, AdaGrad, Adam
+from talweg.solvers.subgradient import Subgradient
 
 __all__ = [
     "BFGS",

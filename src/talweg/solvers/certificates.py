@@ -1,12 +1,9 @@
-"""Bounds on how far a value is above the minimum, and a measure of stationarity at a kink."""
+"""Bounds on how far a value is above the minimum."""
 
 import numpy as np
 
 from talweg._checks import Vector
 from talweg.solvers.task import Task
-
-MAX_BUNDLE = 200  # subgradients
-MAX_BUNDLE_ENTRIES = 200_000
 
 
 def bound_gap(task: Task, x: Vector, gradient: Vector) -> tuple[float | None, str]:
@@ -58,30 +55,3 @@ def _drop_within(task: Task, x: Vector, gradient: Vector, radius: float) -> floa
         return float(np.sum(gradient * (x - task.start))) + pull * radius
     weights = (pull or 1.0) / (radius or 1.0) * 10.0 ** np.arange(-9, 2)
     return float(min(_drop(task, x, gradient, task.start, w) + w * radius**2 / 2 for w in weights.tolist()))
-
-
-def shortest_subgradient(task: Task, x: Vector, reach: float, goal: float) -> float:
-    """The length of the shortest mean of subgradients within `reach` of a flat x (Goldstein 1977), or one below `goal`.
-
-    At a kink no single subgradient is small. Each new one is taken downhill of the mean so far (Wolfe 1975).
-    """
-    from scipy.optimize import nnls
-
-    objective, terms = task.function.with_gradient(task.start, task.terms.box), task.terms
-    bundle, point, length = np.empty((len(x), 0)), x, np.inf
-    for _ in range(min(3 * len(x) + 20, MAX_BUNDLE, MAX_BUNDLE_ENTRIES // len(x))):
-        slope = objective.evaluate_at(point)[1]
-        if not 0 < (steepest := abs(slope).max()) < np.inf:
-            break
-        if terms.penalty is not None or terms.constraint is not None:
-            slope = (point - terms.prox(point - reach / steepest * slope, reach / steepest)) * steepest / reach
-        bundle = np.column_stack([bundle, slope])
-        system = np.vstack([bundle / (abs(bundle).max() or 1), np.ones(bundle.shape[1])])
-        weights = nnls(system, np.append(0 * x, 1), maxiter=30 * MAX_BUNDLE)[0]
-        mean = bundle @ weights / weights.sum()
-        earlier, length = length, float(np.hypot.reduce(abs(mean)))
-        if length <= goal or length >= earlier:
-            break
-        point = x - reach / abs(mean).max() * mean
-        point = point if terms.constraint is None else np.ravel(terms.constraint.prox(point, 1.0))
-    return length

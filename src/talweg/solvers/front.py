@@ -7,14 +7,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from talweg._checks import check_count, check_flag, check_number
+from talweg._checks import check_count, check_flag, check_number, check_point
 from talweg._threads import count_threads, serial_blas
 from talweg.solvers.base import Solver
-from talweg.solvers.first_order import Accelerated, GradientDescent, ProximalGradient, Subgradient
+from talweg.solvers.first_order import Accelerated, GradientDescent, ProximalGradient
 from talweg.solvers.result import Result, warn_if_short
 from talweg.solvers.second_order import BFGS, LBFGS, SMALL, Newton, NewtonCG, TrustRegion
 from talweg.solvers.stochastic import SAGA, SGD, AdaGrad, Adam
-from talweg.solvers.task import Function, Rules, Task, check_point
+from talweg.solvers.subgradient import Subgradient
+from talweg.solvers.task import Function, Rules, Task
 from talweg.solvers.terms import Terms
 
 # Each name with its default solver.

@@ -5,14 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from talweg._checks import check_count, check_flag
+from talweg._checks import check_count, check_flag, check_positive
 from talweg._core.methods import quasi_newton, truncated_newton
 from talweg._core.methods.driver import Method
 from talweg._core.methods.line_search import Face
 from talweg._core.methods.problem import Problem
 from talweg._core.objectives.objective import MAX_DENSE
 from talweg.solvers.base import Solver
-from talweg.solvers.first_order import check_positive
 from talweg.solvers.task import Task
 
 MAX_PAIR_ENTRIES = 2**33

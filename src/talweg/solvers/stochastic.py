@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy import sparse
 
-from talweg._checks import Vector, check_count, check_flag, check_number
+from talweg._checks import Vector, check_count, check_flag, check_number, check_positive
 from talweg._core.methods.driver import Method
 from talweg._core.methods.problem import Problem
 from talweg._core.stochastic import minibatch as compiled
@@ -16,7 +16,6 @@ from talweg._stochastic import linear
 from talweg._stochastic.risk import Order, Risk
 from talweg._stochastic.walks import SCHEDULES, BatchWalk, Course, Walk
 from talweg.solvers.base import Solver
-from talweg.solvers.first_order import check_positive
 from talweg.solvers.result import Result
 from talweg.solvers.task import Function, Task
 

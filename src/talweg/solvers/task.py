@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from talweg._checks import Vector, as_array, as_floats, not_finite_error
+from talweg._checks import Vector
 from talweg._core.methods.problem import Problem
 from talweg._core.objectives import objective as compiled
 from talweg._core.objectives.derived import Differenced, Ridged
@@ -23,15 +23,6 @@ class Rules(NamedTuple):
     gtol: float | None
     ftol: float | None
     min_step: float | None
-
-
-def check_point(x: Any, name: str) -> Vector:
-    point = as_floats(as_array(x, name), name)
-    if not point.size:
-        raise ValueError(f"{name} is empty")
-    if not np.isfinite(point).all():
-        raise not_finite_error(point, name)
-    return point
 
 
 class Function:

@@ -11,10 +11,11 @@ from libc.math cimport INFINITY, fabs, hypot
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from talweg._core.constraints.sets cimport Projection, length_of
+from talweg._core.constraints.sets cimport Projection
 from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.runtime.buffers cimport Doubles, Indices
 from talweg._core.runtime.native cimport kernels, kernels_for, poll
+from talweg._core.runtime.norm cimport norm
 
 cdef double DEPENDENT = 1e-12  # a unit row this close to the span of the active ones lies in it
 cdef double CONSISTENT = 1e-12  # dependent rows whose bounds differ by less, relatively, do not contradict each other
@@ -45,12 +46,12 @@ cdef class Polyhedron(Projection):
 
     cdef int project(self, int64_t size, double* x) except -1 nogil:
         cdef int64_t row
-        cdef double reach = length_of(size, x)
+        cdef double reach = norm(size, x)
         if not reach < INFINITY:
             return False
         self.resume(x)
         for _ in range(100 * (self.b.shape[0] + 1)):
-            row = self.most_violated(x, reach + length_of(size, x))
+            row = self.most_violated(x, reach + norm(size, x))
             if row < 0:
                 return self.active.size > 0
             self.enforce(row, x)
@@ -151,7 +152,7 @@ cdef class Polyhedron(Projection):
                 overlap = kernels.dot(self.size, self.axis(k), self.normal.data)
                 kernels.add(self.size, -overlap, self.axis(k), self.normal.data)
                 self.column(count)[k] += overlap
-            before, distance = distance, length_of(self.size, self.normal.data)
+            before, distance = distance, norm(self.size, self.normal.data)
             if distance > before / 2:
                 break
         self.solve(self.column(count), self.shares)

@@ -5,6 +5,3 @@ from talweg._core.penalties.penalty cimport Penalty
 
 cdef class Projection(Penalty):
     cdef int project(self, int64_t size, double* x) except -1 nogil
-
-
-cdef double length_of(int64_t size, const double* x) noexcept nogil

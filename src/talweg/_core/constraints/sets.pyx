@@ -10,18 +10,7 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels, poll
-
-
-cdef double length_of(int64_t size, const double* x) noexcept nogil:
-    """The l2 norm, even if the squares overflow or vanish."""
-    cdef int64_t j
-    cdef double scale, square = kernels.dot(size, x, x)
-    if 1e-280 < square < INFINITY or (scale := kernels.largest(size, x)) == 0:
-        return sqrt(square)
-    square = 0
-    for j in range(size):
-        square += (x[j] / scale) * (x[j] / scale)
-    return scale * sqrt(square)
+from talweg._core.runtime.norm cimport norm
 
 
 cdef class Projection(Penalty):
@@ -85,7 +74,7 @@ cdef class L2Ball(Penalty):
             self.offset.assign(size, x)
             offset = self.offset.data
             kernels.add(size, -1, &self.center[0], offset)
-        cdef double length = length_of(size, offset), factor = self.radius / length
+        cdef double length = norm(size, offset), factor = self.radius / length
         if length > self.radius:
             for j in range(size):
                 x[j] = factor * offset[j]

@@ -9,9 +9,10 @@ from scipy.linalg.cython_lapack cimport dgesv
 from talweg._core.algorithms.cholesky cimport Cholesky
 from talweg._core.methods.driver cimport DIVERGED, STUCK, Method
 from talweg._core.methods.line_search cimport LineSearchMethod, resize_region, try_step
-from talweg._core.methods.problem cimport Point, Problem, combine, norm, rescale
+from talweg._core.methods.problem cimport Point, Problem, combine, rescale
 from talweg._core.runtime.buffers cimport Doubles, Indices
 from talweg._core.runtime.native cimport kernels, poll
+from talweg._core.runtime.norm cimport norm
 
 
 @cython.final

@@ -8,9 +8,10 @@ cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 
-from talweg._core.methods.problem cimport farthest, noise, norm, to_array
+from talweg._core.methods.problem cimport farthest, noise, to_array
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels, poll
+from talweg._core.runtime.norm cimport norm
 
 
 cdef extern from "<time.h>" nogil:

@@ -6,9 +6,10 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from talweg._core.methods.driver cimport DIVERGED, MOVED, STUCK, Method
-from talweg._core.methods.problem cimport Point, Problem, combine, noise, norm, rescale
+from talweg._core.methods.problem cimport Point, Problem, combine, noise, rescale
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels
+from talweg._core.runtime.norm cimport norm
 
 cpdef enum Rule:
     FIXED, BACKTRACKING, ADAPTIVE, SHRINKING

@@ -6,8 +6,9 @@ from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, sqrt
 from libc.string cimport memcmp
 
 from talweg._core.methods.driver cimport STUCK
-from talweg._core.methods.problem cimport Problem, combine, noise, norm
+from talweg._core.methods.problem cimport Problem, combine, noise
 from talweg._core.runtime.native cimport kernels
+from talweg._core.runtime.norm cimport norm
 
 cdef double SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 cdef int MAX_TRIALS = 60

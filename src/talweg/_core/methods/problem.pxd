@@ -37,7 +37,6 @@ cdef class Problem:
     cdef double difference_step(self) noexcept nogil
 
 
-cdef double norm(int64_t size, const double* x) noexcept nogil
 cdef double farthest(int64_t size, const double* x, const double* y) noexcept nogil
 cdef void combine(int64_t size, const double* x, double factor, const double* y, double* out) noexcept nogil
 cdef void rescale(int64_t size, double factor, const double* scales, const double* x, double* out) noexcept nogil

@@ -1,7 +1,7 @@
 """The problem as a method sees it: f(x) + penalty(x) on a set, with the evaluations counted."""
 
 cimport cython
-from libc.math cimport INFINITY, isfinite, sqrt
+from libc.math cimport INFINITY, isfinite
 from libc.string cimport memcpy
 
 from talweg._core.runtime.native cimport kernels, poll
@@ -100,20 +100,6 @@ cdef class Problem:
     cdef double difference_step(self) noexcept nogil:
         """Relative to x. It is longer if the gradient is itself a difference."""
         return 1e-4 if self.objective.gradient_error else 1.5e-8
-
-
-cdef double norm(int64_t size, const double* x) noexcept nogil:
-    """Euclidean, even where the squares overflow or vanish."""
-    cdef int64_t i
-    cdef double largest, total = kernels.dot(size, x, x)
-    if 1e-280 < total < 1e280 or total != total:
-        return sqrt(total)
-    largest, total = kernels.largest(size, x), 0
-    if largest == 0:
-        return 0
-    for i in range(size):
-        total += (x[i] / largest) ** 2
-    return largest * sqrt(total)
 
 
 cdef double farthest(int64_t size, const double* x, const double* y) noexcept nogil:

@@ -7,9 +7,10 @@ from libc.stdint cimport int64_t
 from talweg._core.algorithms.conjugate_gradient cimport ConjugateGradient, Operator
 from talweg._core.methods.driver cimport STUCK, Method
 from talweg._core.methods.line_search cimport LineSearchMethod, resize_region, try_step
-from talweg._core.methods.problem cimport Point, Problem, norm, rescale
+from talweg._core.methods.problem cimport Point, Problem, rescale
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels
+from talweg._core.runtime.norm cimport norm
 
 
 @cython.final

@@ -8,9 +8,10 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from talweg._core.methods.driver cimport DIVERGED, MOVED, Method
-from talweg._core.methods.problem cimport Problem, combine, norm, to_array
+from talweg._core.methods.problem cimport Problem, combine, to_array
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels, poll
+from talweg._core.runtime.norm cimport norm
 
 
 cdef class Update:

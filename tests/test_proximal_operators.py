@@ -135,3 +135,13 @@ def test_an_operator_that_has_run_can_be_changed_copied_and_shared():
     assert np.array_equal(pickle.loads(pickle.dumps(ball)).project(points[0]), alone[0])
     ball.radius = 2.0
     assert abs(ball.project(points[0])).sum() == pytest.approx(2)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("labels", [[0, 0, 1, 1, 2, 2], [0, 1, 2, 0, 1, 2], [0, 0, 0, 1, 1, 2], [0] * 6])
+def test_groups_of_any_layout_in_any_units(labels, scale):
+    x, labels = np.array([3.0, -4, 0.1, 0.2, 0, 0]), np.array(labels)
+    expected = np.empty(6)
+    for label in set(labels):
+        expected[labels == label] = shrink(x[labels == label], 0.5 * np.sqrt(np.sum(labels == label)))
+    assert_allclose(penalties.GroupLasso(labels, scale).prox(scale * x, 0.5) / scale, expected, rtol=1e-13)

@@ -3,6 +3,7 @@
 import numpy as np
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
@@ -22,6 +23,7 @@ cdef class GroupLasso(BlockPenalty):
     cdef object arrays
     cdef double l1, l2
     cdef double[::1] first, second  # sums over each group; zero between calls
+    cdef int64_t width  # of every group if they are equal and lie in order, and otherwise -1; 0 until `prox` has looked
 
     def __init__(self, groups, radii, double l1, double l2, units=None):
         """`groups` has an index into `radii` for each coefficient."""
@@ -56,12 +58,25 @@ cdef class GroupLasso(BlockPenalty):
 
     cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
         # For `minimize`, which passes neither units nor l2.
+        if self.l1:
+            kernels.shrink(size, step * self.l1, 1, x)
+        cdef double largest = kernels.largest(size, x)
+        if 1e-130 < largest < 1e130:
+            return self.shrink_groups(size, step, x)
+        cdef double unit = 2.0 ** -600 if largest < 1 else 2.0 ** 600  # in which the squares are in range
+        kernels.shrink(size, 0, 1 / unit, x)
+        self.shrink_groups(size, min(step / unit, DBL_MAX), x)
+        kernels.shrink(size, 0, unit, x)
+        return 0
+
+    cdef int shrink_groups(self, int64_t size, double step, double* x) except -1 nogil:
         cdef int64_t j, g
         cdef const int32_t* groups = &self.groups[0]
         cdef const double* radii = &self.radii[0]
         cdef double* sums = &self.first[0]
-        if self.l1:
-            kernels.shrink(size, step * self.l1, 1, x)
+        self.width = self.width or self.find_width(size)
+        if self.width > 0:
+            return self.shrink_rows(step, x)
         for j in range(size):
             sums[groups[j]] += x[j] * x[j]
         for g in range(self.blocks):
@@ -71,6 +86,29 @@ cdef class GroupLasso(BlockPenalty):
         for j in range(size):
             x[j] *= sums[groups[j]]
         self.first[:] = 0
+        return 0
+
+    cdef int64_t find_width(self, int64_t size) noexcept nogil:
+        cdef int64_t j, width = max(size // self.blocks, 1)
+        for j in range(size):
+            if self.groups[j] != j // width:
+                return -1
+        return width if width * self.blocks == size else -1
+
+    cdef int shrink_rows(self, double step, double* x) noexcept nogil:
+        """In one pass over x. For unequal groups, the branches that it mispredicts would cost more than it saves."""
+        cdef int64_t j, g, width = self.width
+        cdef const double* radii = &self.radii[0]
+        cdef double square, factor
+        for g in range(self.blocks):
+            square = 0
+            for j in range(width):
+                square += x[j] * x[j]
+            factor = 1 - step * radii[g] / sqrt(square)
+            factor = factor if factor > 0 else 0
+            for j in range(width):
+                x[j] *= factor
+            x += width
         return 0
 
     cdef double total_change(self, Part part, const double* coef, const double* step, double length) except? -1 nogil:

@@ -135,7 +135,7 @@ def test_the_two_loop_recursion_is_bfgs_on_the_last_pairs(memory):
     for s, y in zip(moves, moves @ q.A, strict=True):
         B = (y @ (scales * y)) / (s @ y) / scales
         scales = 1 / (B - (B * s) ** 2 / (s @ (B * s)) + y * y / (s @ y))
-    twin = np.diag(scales * (s @ y) / (y @ (scales * y)))
+    twin = np.diag(scales * (s @ y) / (y @ (scales * y))) * (1.5 if memory >= 12 else 1)
     for s, y in zip(moves[-memory:], moves[-memory:] @ q.A, strict=True):
         V = np.eye(12) - np.outer(y, s) / (s @ y)
         twin = V.T @ twin @ V + np.outer(s, s) / (s @ y)

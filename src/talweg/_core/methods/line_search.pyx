@@ -39,6 +39,8 @@ cdef class Face:
                 slope = slope + copysign(self.l1[i], side) if side != 0 else 0
                 low, high = max(low, 0.0) if side >= 0 else low, min(high, 0.0) if side <= 0 else high
             self.low.data[i], self.high.data[i] = low, high
+            if low < x < high:  # one that was sent to a wall and stopped short has a curvature to be learnt
+                self.free.data[i] = 1
             self.gradient.data[i] = 0 if (x <= low and slope > 0) or (x >= high and slope < 0) else slope
 
     cdef void hold(self, const double* x, double step, const double* scales) noexcept nogil:
@@ -165,10 +167,15 @@ cdef class LineSearchMethod(Method):
 
     cdef bint finds_noise(self, Sample origin, Sample latest) noexcept nogil:
         """A small rise that the slopes cannot explain comes from cancellation or single precision. Allow for it."""
-        cdef double rise = latest.value - origin.value
+        cdef int64_t i
+        cdef double unseen = 0, rise = latest.value - origin.value
         if not (rise > self.blur() and rise > 10 * latest.step * (fabs(origin.slope) + fabs(latest.slope))):
             return False
         if rise > 1e-6 * fabs(origin.value) + 1e-14 * fabs(self.first_value):
+            return False
+        for i in range(self.size if self.face is not None else 0):  # the slope there leaves out what was clipped
+            unseen += fabs(self.trial.gradient.data[i] * (self.trial.x.data[i] - self.point.x.data[i]))
+        if rise <= unseen:
             return False
         self.grain = 4 * rise
         return True
@@ -208,7 +215,7 @@ cdef class LineSearchMethod(Method):
             return True
         if not self.place(chosen.step):
             return False
-        if not is_latest:
+        if not is_latest or fabs(chosen.value) < 1e-4 * fabs(self.point.value):  # cancellation has blurred that value
             return self.problem.evaluate(self.trial)
         self.problem.objective.end_line(chosen.step, self.trial.x.data)
         self.problem.current, self.trial.value, self.trial.smooth = self.trial.x.data, chosen.value, chosen.value
@@ -245,7 +252,7 @@ cdef double extrapolate(Sample before, Sample low) noexcept nogil:
     """To where the slope would reach zero, within reason."""
     cdef double gain = low.slope - before.slope
     cdef double growth = 1 - (1 - before.step / low.step) * low.slope / gain if gain > 0 else INFINITY
-    return low.step * min(max(growth, 1.1), 1e3 if fabs(gain) < -1e-3 * low.slope else 10.0)
+    return low.step * min(max(growth, 1.1), 1e3 if fabs(gain) < -1e-3 * low.slope else 30.0)
 
 
 cdef double try_step(Method method, const double* move, double promise) except? -1 nogil:

@@ -259,6 +259,8 @@ cdef class LBFGS(QuasiNewton):
             self.product(0, 0)[0] = self.sy
             self.trust.data[self.newest] = self.judge_pair()
             self.gamma = self.sy / max(self.sweep(update_scales, 7)[0], 1e-3 * self.sy)
+            if self.memory >= self.size:  # then the pairs mend an H that is too large sooner than one that is too small
+                self.gamma *= 1.5
         return 0
 
     cdef int apply(self, const double* vector, double* out) except -1 nogil:

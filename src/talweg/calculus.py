@@ -117,6 +117,8 @@ def _failure(point: Vector, entry: int, claimed: Vector, error: float, reason: s
 
 
 def _prepare(fun: Any, x: ArrayLike, jac: Any, args: Any) -> tuple[Vector, Function]:
+    if callable(x):
+        raise ValueError("x must be a point, not a function: it comes right after fun, as in minimize")
     point = np.atleast_1d(check_point(x, "x"))
     return point, Function(fun, jac, None, None, args, point.shape, count_threads(None))
 

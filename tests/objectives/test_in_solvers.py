@@ -71,3 +71,13 @@ def test_ctrl_c_stops_a_long_evaluation():
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
         network.gradient(x)
+
+
+@pytest.mark.parametrize("level", [0, 0.1])
+def test_a_network_refuses_a_start_at_which_its_units_are_alike(level):
+    X, y, _ = twins.problem("squared", 80, 2)
+    network = NeuralNetwork(X, y, (3,), alpha=0.1)
+    with pytest.raises(ValueError, match="initial_parameters"):
+        minimize(network, np.full(network.size, level))
+    assert minimize(network, network.initial_parameters()).method == "lbfgs"
+    assert minimize(NeuralNetwork(X, y, ()), np.full(3, level)).success

@@ -6,7 +6,7 @@ from solvers.problems import Quadratic, quietly, trace
 
 from talweg import minimize
 from talweg.constraints import L2Ball
-from talweg.objectives import Hinge, LeastSquares, Logistic
+from talweg.objectives import LeastSquares, Logistic
 from talweg.penalties import L1
 from talweg.solvers import Accelerated, Backtracking, ConvergenceWarning, GradientDescent, ProximalGradient, Subgradient
 
@@ -83,21 +83,6 @@ def test_default_subgradient_finds_a_median_in_any_units():
         result = minimize(f, np.zeros(4), True, args=unit * data, method="subgradient")
         assert_allclose(result.x / unit, np.median(data, axis=0), atol=1e-6)
         assert not quietly(minimize, f, np.zeros(4), True, args=unit * data, method="subgradient", max_iter=300).success
-
-
-def test_hinge_picks_the_subgradient_method():
-    from sklearn.svm import LinearSVC
-
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(60, 4))
-    y = X[:, 0] + rng.normal(size=60) > 0
-    objective = Hinge(X, y, alpha=0.1)
-    peer = LinearSVC(loss="hinge", C=1 / 6, fit_intercept=False, tol=1e-10, max_iter=10**6).fit(X, y)
-    result = minimize(objective, np.zeros(4))
-    assert result.method == "subgradient"
-    assert result.fun == pytest.approx(objective(peer.coef_), rel=1e-6)
-    with pytest.raises(ValueError, match=r"needs a smooth objective.*'subgradient'"):
-        minimize(objective, np.zeros(4), method="lbfgs")
 
 
 def test_proximal_steps_are_soft_thresholding_or_projection():
@@ -184,9 +169,3 @@ def test_subgradient_steps_claim_no_optimum_for_separable_classes():
     X = np.random.default_rng(0).normal(size=(200, 10))
     with pytest.warns(ConvergenceWarning):
         assert not minimize(Logistic(X, X[:, 0] > 0), np.zeros(10), method="subgradient").success
-
-
-def test_a_hinge_that_stops_short_names_the_estimator_that_would_not():
-    X = np.random.default_rng(0).normal(size=(50, 5))
-    with pytest.warns(ConvergenceWarning, match="LinearClassifier"):
-        minimize(Hinge(X, X[:, 0] > 0, alpha=0.1), np.zeros(5), max_iter=100)

@@ -80,6 +80,9 @@ def test_an_exception_comes_back_unchanged(method, culprit, error):
         ({"fun": lambda x: x}, "one number"),
         ({"fun": lambda x: (1.0, x)}, "jac=True"),
         ({"fun": 3}, "fun must be"),
+        ({"fun": objectives.LeastSquares}, "fun must be"),
+        ({"penalty": constraints.L2Ball()}, "pass it as constraint="),
+        ({"bounds": [None, (0, 1)]}, r"write \(None, None\)"),
         ({"hess": lambda x: np.eye(3)}, "Hessian has shape"),
         ({"hessp": lambda x, v: np.ones(3)}, "Hessian product has shape"),
         ({"x0": [np.nan, 1]}, "x0 contains NaN"),
@@ -137,7 +140,7 @@ def test_as_a_method_of_scipy():
     assert_allclose(result.x, [1.5, 1.25], atol=1e-6)
     result = optimize.minimize(rosen, [0, 0], jac=rosen_der, hess=rosen_hess, method=solvers.TrustRegion(), tol=1e-12)
     assert_allclose(result.x, 1, atol=1e-12)
-    options = {"maxiter": 4, "constraint": constraints.L2Ball(0.5)}
+    options = {"maxiter": 4, "disp": 0, "constraint": constraints.L2Ball(0.5)}
     result = quietly(optimize.minimize, rosen, [0, 0], method=solvers.Accelerated(), options=options)
     assert result.nit == 4 and result.x @ result.x <= 0.25 + 1e-12
     with pytest.raises(ValueError, match="SciPy's constraints"):

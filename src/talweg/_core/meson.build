@@ -45,6 +45,7 @@ modules = [
   'matrix/stacked',
   'methods/dense_newton',
   'methods/driver',
+  'methods/evidence',
   'methods/first_order',
   'methods/line_search',
   'methods/problem',

@@ -1,7 +1,7 @@
 """The base of the built-in objectives, which `minimize` runs without the GIL."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ class Objective(ABC):
     x may have any shape with the right number of entries; they are read in C order. Each constant is None where it does
     not exist or is not known. `minimize` reads one only when the method has a use for it.
     """
+
+    _has_cheap_hessian: ClassVar[bool] = True  # so that Newton's method is the default for a few variables
 
     @abstractmethod
     def _compile(self, threads: int) -> compiled.Objective:
@@ -46,7 +48,11 @@ class Objective(ABC):
         """μ > 0 such that f − μ‖x‖²/2 is convex."""
         return None
 
-    def _diagonal(self, threads: int) -> Vector | None:
+    def _check_start(self, x: Vector) -> None:  # noqa: B027
+        """Refuse a flat start from which no method could get anywhere."""
+
+    @property
+    def _diagonal(self) -> Vector | None:
         """Positive numbers in proportion to the Hessian's typical diagonal: a preconditioner for the methods."""
         return None
 

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from talweg import losses
 from talweg._checks import Vector, as_array, check_number, check_weights, not_finite_error
-from talweg._core.objectives.linear import evaluate_batch
 from talweg._operands import Operand, finite_copy
 from talweg._threads import count_threads, serial_blas
 from talweg.objectives.base import Objective, flatten
@@ -47,7 +46,7 @@ class ObjectiveOnData(Objective):
             raise ValueError(f"rows must be a list of one or more integers from 0 to {last}")
         with serial_blas:
             objective = self._compile(count_threads(None))
-            value, gradient = evaluate_batch(objective, flatten(x, "x"), chosen.astype(np.int64))
+            value, gradient = objective.batch_at(flatten(x, "x"), chosen.astype(np.int64))
         return value, gradient.reshape(np.shape(x))
 
     def _features(self, X: Any) -> Operand:

@@ -102,7 +102,8 @@ class EmpiricalRisk(ObjectiveOnData):
     def _gram_norm(self) -> float:
         return bound_hessian(gram(self._X, self._weights, self.fit_intercept), float(self._mean_squares.sum()))
 
-    def _diagonal(self, threads: int) -> Vector | None:
+    @property
+    def _diagonal(self) -> Vector | None:
         curvature = self.loss._compile().max_curvature
         diagonal = self._mean_squares * (curvature if curvature < math.inf else 1)
         if self.alpha:

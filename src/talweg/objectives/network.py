@@ -40,6 +40,8 @@ class NeuralNetwork(ObjectiveOnData):
     classes : the labels, or None for a regression.
     """
 
+    _has_cheap_hessian = False
+
     def __init__(
         self,
         X: Any,
@@ -65,6 +67,15 @@ class NeuralNetwork(ObjectiveOnData):
     def _compile(self, threads: int) -> compiled.Network:
         return self._network(self._X.by_rows, self._y.reshape(len(self._y), -1), self._weights, threads)
 
+    def _check_start(self, x: Vector) -> None:
+        weights, hidden = [weights for weights, _ in self.layers(x)], self.widths[1:-1]
+        level = float(x[0])
+        if hidden and (level == 0 or max(hidden) > 1) and all((layer == level).all() for layer in weights):
+            raise ValueError(
+                f"Every weight in x0 is {level:g}, so the hidden units would stay alike or idle, and the run would end "
+                "at a saddle; start from the network's initial_parameters()"
+            )
+
     def _network(self, X: Any, y: Vector | None, weights: Vector | None, threads: int) -> compiled.Network:
         loss = self.loss._compile()
         return compiled.Network(X, y, weights, loss, self.widths, self.activation, self.biases, self.alpha, threads)
@@ -78,7 +89,7 @@ class NeuralNetwork(ObjectiveOnData):
         return layers
 
     def initial_parameters(self, seed: Any = 0) -> Vector:
-        """A random start, with the variances of Glorot and Bengio. From zero, all hidden units would stay alike."""
+        """A random start, with the variances of Glorot and Bengio."""
         rng, x = np.random.default_rng(seed), np.empty(self.size)
         for depth, (weights, biases) in enumerate(self.layers(x), 2):
             gain = _GAINS[self.activation][depth > 2] if depth < len(self.widths) else 1

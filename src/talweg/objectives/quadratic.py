@@ -64,6 +64,7 @@ class Quadratic(Objective):
             largest if self.size <= MAX_EXACT_SPECTRUM else bound_hessian(self._compile(count_threads(None)), largest)
         )
 
-    def _diagonal(self, threads: int) -> Vector | None:
+    @property
+    def _diagonal(self) -> Vector | None:
         diagonal = np.array(self._H.array.diagonal())
         return diagonal if diagonal.min() > 1e-300 else None

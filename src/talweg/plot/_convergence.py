@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from talweg._operands import finite_number
 from talweg.plot._axes import axes_or_new
 
 _X_LABELS = {"nit": "steps", "nfev": "evaluations", "seconds": "seconds"}
@@ -28,7 +29,7 @@ def convergence(results: Any, x: str = "nit", y: str = "fun", minimum: float | N
     if y not in ("fun", "residual"):
         raise ValueError(f"y must be 'fun' or 'residual', not {y!r}")
     runs = _labelled_histories(results)
-    floor = min(np.nanmin(history.fun) for _, history in runs) if minimum is None else minimum
+    floor = min(np.nanmin(history.fun) for _, history in runs) if minimum is None else finite_number(minimum, "minimum")
     ax = axes_or_new(ax)
     for label, history in runs:
         heights = history.fun - floor if y == "fun" else history.residual
@@ -44,7 +45,7 @@ def convergence(results: Any, x: str = "nit", y: str = "fun", minimum: float | N
 
 
 def _labelled_histories(results: Any) -> list[tuple[str, Any]]:
-    if hasattr(results, "history"):
+    if hasattr(results, "history") or not np.iterable(results):
         results = [results]
     pairs = list(results.items()) if isinstance(results, Mapping) else [(None, result) for result in results]
     if not pairs or not all(hasattr(result, "history") for _, result in pairs):

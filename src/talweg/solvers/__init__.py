@@ -3,6 +3,7 @@
 from talweg.solvers.base import Solver
 from talweg.solvers.first_order import Accelerated, Backtracking, GradientDescent, ProximalGradient
 from talweg.solvers.front import minimize
+from talweg.solvers.linear_model import LinearModel
 from talweg.solvers.result import ConvergenceWarning, Result
 from talweg.solvers.second_order import BFGS, LBFGS, Newton, NewtonCG, TrustRegion
 from talweg.solvers.stochastic import SAGA, SGD, AdaGrad, Adam
@@ -19,6 +20,7 @@ __all__ = [
     "Backtracking",
     "ConvergenceWarning",
     "GradientDescent",
+    "LinearModel",
     "Newton",
     "NewtonCG",
     "ProximalGradient",

@@ -1,7 +1,6 @@
 """The base of all solvers, which runs a compiled method under the driver."""
 
 import inspect
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -15,7 +14,7 @@ from talweg.solvers.result import Result, as_history
 from talweg.solvers.task import Task
 
 
-class Solver(ABC):
+class Solver:
     """A method with its settings. It keeps nothing from a run, so one object may serve many, at once too.
 
     A subclass either compiles to a `Method`, for the driver to run, or replaces `_solve`.
@@ -23,7 +22,6 @@ class Solver(ABC):
 
     name: ClassVar[str]
     _max_iter: ClassVar[int] = 100_000
-    _absorbs_ridge: ClassVar[bool] = False  # into the function, as `Task.smooth_problem` does
 
     def __call__(self, fun: Any, x0: Any, constraints: Any = (), **options: Any) -> Result:
         """Serve as `method=` in `scipy.optimize.minimize`. Its `options` are keywords of `talweg.minimize`."""
@@ -31,25 +29,29 @@ class Solver(ABC):
 
         if constraints:
             raise ValueError("SciPy's constraints are not supported; pass options={'constraint': ...} with one of ours")
-        renamed = {"maxiter": "max_iter", "disp": "progress"}
-        return minimize(fun, x0, method=self, **{renamed.get(key, key): value for key, value in options.items()})
+        if "maxiter" in options:
+            options["max_iter"] = options.pop("maxiter")
+        if "disp" in options:
+            options["progress"] = bool(options.pop("disp"))
+        return minimize(fun, x0, method=self, **options)
 
     def _objection(self, task: Task) -> str | None:
         """Why this solver cannot take the task, to follow its name; or None."""
         return "needs a smooth objective" if task.function.constant("is_smooth") is False else None
 
-    def _problem(self, task: Task) -> Problem:
-        return task.composite_problem()
+    def _is_preconditioned(self) -> bool:
+        """See `Task.problem`."""
+        return False
 
-    @abstractmethod
-    def _compile(self, task: Task, problem: Problem) -> Method: ...
+    def _compile(self, task: Task, problem: Problem) -> Method:
+        raise NotImplementedError(f"{type(self).__name__} is not a method; use a solver such as LBFGS()")
 
     def _extras(self, method: Any) -> dict[str, Any]:
         """Further entries for the result."""
         return {}
 
     def _solve(self, task: Task) -> Result:
-        problem = self._problem(task)
+        problem = task.problem(self._is_preconditioned())
         method = self._compile(task, problem)
         rules = task.rules._replace(max_iter=self._max_iter) if task.rules.max_iter is None else task.rules
         with Progress(self.name, total=task.rules.max_iter, unit="step", enabled=task.progress) as bar:
@@ -58,7 +60,7 @@ class Solver(ABC):
             driver = Driver(method, observer, *limits)
             status = driver.run(task.start)
         result, gradient = _snapshot(task, driver), driver.gradient
-        if task.terms.ridge and self._absorbs_ridge:
+        if task.terms.ridge and self._is_preconditioned():
             gradient -= task.terms.ridge * result.x.ravel()
         gap, certificate = bound_gap(task, result.x.ravel(), gradient)
         result.conclude(status)

@@ -13,7 +13,7 @@ def bound_gap(task: Task, x: Vector, gradient: Vector) -> tuple[float | None, st
     is_convex = convexity or function.constant("is_convex")
     if function.built_in is not None and terms.constraint is None:
         bounds.append((function.built_in._gap(x, terms.penalty, function.threads), "duality"))
-    if (is_convex or task.radius is not None) and (terms.penalty is terms.constraint is None or terms.is_convex):
+    if (is_convex or task.radius is not None) and (terms.is_empty or terms.is_convex):
         with np.errstate(all="ignore"):
             if convexity:
                 bounds.append((_drop(task, x, gradient, x, convexity), "strong convexity"))
@@ -51,7 +51,7 @@ def _drop_with_ridge(task: Task, x: Vector, gradient: Vector, l1: Vector) -> flo
 def _drop_within(task: Task, x: Vector, gradient: Vector, radius: float) -> float:
     """A minimiser lies within the radius of the start. Every multiplier for that ball gives a bound."""
     pull = float(np.sqrt(np.sum(gradient**2)))
-    if task.terms.penalty is task.terms.constraint is None:
+    if task.terms.is_empty:
         return float(np.sum(gradient * (x - task.start))) + pull * radius
     weights = (pull or 1.0) / (radius or 1.0) * 10.0 ** np.arange(-9, 2)
     return float(min(_drop(task, x, gradient, task.start, w) + w * radius**2 / 2 for w in weights.tolist()))

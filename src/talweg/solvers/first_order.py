@@ -38,7 +38,7 @@ class ProximalGradient(Solver):
     ----------
     step : float, Backtracking, "backtracking", "lipschitz" or None
         A number is a fixed η, and "lipschitz" is the fixed 1/β of a built-in objective. None adapts η to the curvature
-        and, with no penalty or constraint, allows for the units of a built-in objective's columns.
+        and allows for the units of a built-in objective's columns, under most built-in terms too.
     """
 
     name = "proximal"
@@ -51,9 +51,18 @@ class ProximalGradient(Solver):
         elif not isinstance(self.step, Backtracking | None):
             check_positive(self.step, "step")
 
-    def _problem(self, task: Task) -> Problem:
-        is_free = self.step is None and task.terms.penalty is task.terms.constraint is None
-        return task.smooth_problem(preconditioned=True) if is_free else task.composite_problem()
+    def _is_preconditioned(self) -> bool:
+        return self.step is None
+
+    def _solve(self, task: Task) -> Result:
+        result = super()._solve(task)
+        if result.status == "max_iter" and (scales := task.scales()) is not None:
+            from talweg.solvers.scaled import UNEVEN, scaled_prox
+
+            spread, terms = scales.max() / scales.min(), task.terms.without_ridge()
+            if spread >= UNEVEN and (self.step is not None or scaled_prox(terms, scales) is None):
+                result.message += f". The variables' units differ by a factor of {spread**0.5:.0e}; make them alike"
+        return result
 
     def _step_rule(self, task: Task) -> tuple[Rule, float, float]:
         step = Backtracking() if self.step == "backtracking" else self.step

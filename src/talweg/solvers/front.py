@@ -11,6 +11,7 @@ from talweg._checks import check_count, check_flag, check_number, check_point
 from talweg._threads import count_threads, serial_blas
 from talweg.solvers.base import Solver
 from talweg.solvers.first_order import Accelerated, GradientDescent, ProximalGradient
+from talweg.solvers.linear_model import LinearModel
 from talweg.solvers.result import Result, warn_if_short
 from talweg.solvers.second_order import BFGS, LBFGS, SMALL, Newton, NewtonCG, TrustRegion
 from talweg.solvers.stochastic import SAGA, SGD, AdaGrad, Adam
@@ -31,6 +32,7 @@ METHODS: dict[str, Solver] = {
         BFGS(),
         LBFGS(),
         NewtonCG(),
+        LinearModel(),
         SGD(),
         AdaGrad(),
         Adam(),
@@ -77,8 +79,8 @@ def minimize(
         As in SciPy: ``jac(x, *args)``, or True if `fun` returns the gradient too; ``hess(x, *args)``; and
         ``hessp(x, v, *args)``. What a method needs and is not given comes from finite differences.
     method : str or talweg.solvers.Solver, optional
-        "gd", "subgradient", "proximal", "accelerated", "newton", "trust-region", "bfgs", "lbfgs", "newton-cg", or a
-        stochastic method. None picks one that fits.
+        "gd", "subgradient", "proximal", "accelerated", "newton", "trust-region", "bfgs", "lbfgs", "newton-cg",
+        "linear-model", or a stochastic method. None picks one that fits.
     penalty : talweg.penalties.Penalty, optional
     constraint : talweg.constraints.Constraint, optional
     bounds : optional
@@ -124,6 +126,8 @@ def minimize(
     terms = Terms(penalty, constraint, bounds, shape, start.size)
     known = _optional(radius=radius, strong_convexity=strong_convexity)
     task = Task(function, terms, start.ravel(), shape, rules, callback, check_flag(progress, "progress"), *known)
+    if function.built_in is not None:
+        function.built_in._check_start(task.start)
     solver = _choose(task) if method is None else _resolve(method)
     if objection := solver._objection(task):
         able = [name for name, other in METHODS.items() if other._objection(task) is None]
@@ -149,9 +153,9 @@ def _resolve(method: Any) -> Solver:
 
 def _choose(task: Task) -> Solver:
     """The first that can take the task. Second derivatives are used if they were given, or if they come cheap."""
-    objective, names = task.function.compiled, ["lbfgs", "accelerated", "subgradient"]
+    objective, names = task.function.compiled, ["lbfgs", "accelerated", "linear-model", "subgradient"]
     if task.function.built_in is not None:
-        names[:0] = ["newton"] * (objective.has_hessian and objective.size <= 50)
+        names[:0] = ["newton"] * (task.function.built_in._has_cheap_hessian and objective.size <= 50)
     elif objective.has_hessian_product:
         names.insert(0, "newton" if objective.has_hessian and objective.size <= SMALL else "newton-cg")
     return next(METHODS[name] for name in names if METHODS[name]._objection(task) is None)

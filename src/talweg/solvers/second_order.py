@@ -20,7 +20,6 @@ HUGE = 250_000  # variables, from which reading the pairs of L-BFGS costs more t
 
 
 class _Smooth(Solver):
-    _absorbs_ridge = True
     _max_iter = 20_000
     _is_dense: ClassVar[bool] = False
 
@@ -34,8 +33,8 @@ class _Smooth(Solver):
             )
         return super()._objection(task)
 
-    def _problem(self, task: Task) -> Problem:
-        return task.smooth_problem(preconditioned=True)
+    def _is_preconditioned(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -102,9 +101,6 @@ class Newton(_Smooth):
     def __post_init__(self) -> None:
         check_flag(self.line_search, "line_search")
 
-    def _problem(self, task: Task) -> Problem:
-        return task.smooth_problem(preconditioned=False)
-
     def _compile(self, task: Task, problem: Problem) -> Method:
         from talweg._core.methods.dense_newton import LineNewton, PlainNewton
 
@@ -160,9 +156,6 @@ class TrustRegion(_Smooth):
 
     def _objection(self, task: Task) -> str | None:
         return (Newton() if self._is_exact(task) else NewtonCG())._objection(task)
-
-    def _problem(self, task: Task) -> Problem:
-        return task.smooth_problem(preconditioned=not self._is_exact(task))
 
     def _compile(self, task: Task, problem: Problem) -> Method:
         if not self._is_exact(task):

@@ -12,6 +12,7 @@ from talweg._core.methods.driver import Method
 from talweg._core.methods.first_order import Rule
 from talweg._core.methods.problem import Problem
 from talweg.solvers.base import Solver
+from talweg.solvers.linear_model import LinearModel
 from talweg.solvers.result import Result
 from talweg.solvers.task import Task
 
@@ -75,9 +76,10 @@ class Subgradient(Solver):
             result.conclude("converged")
             result.optimality = optimality
         elif may_be_done and task.function.constant("is_smooth") is False:
+            objection = LinearModel()._objection(task)
             result.message = (
-                "Subgradient steps cannot show that this point is optimal, though its value may be close; raise tol, "
-                "or for a linear model use LinearClassifier or LinearRegressor, which certify the optimum"
+                "Subgradient steps cannot show that this point is optimal, though its value may be close; raise tol. "
+                "Method 'linear-model' certifies its optimum" + (f", but {objection}" if objection else "")
             )
         return result
 
@@ -126,7 +128,7 @@ def _shortest_subgradient(task: Task, x: Vector, reach: float, goal: float) -> f
         slope = objective.evaluate_at(point)[1]
         if not 0 < (steepest := abs(slope).max()) < np.inf:
             break
-        if terms.penalty is not None or terms.constraint is not None:
+        if not terms.is_empty:
             slope = (point - terms.prox(point - reach / steepest * slope, reach / steepest)) * steepest / reach
         bundle = np.column_stack([bundle, slope])
         system = np.vstack([bundle / (abs(bundle).max() or 1), np.ones(bundle.shape[1])])

@@ -33,8 +33,8 @@ class Function:
         self.built_in: Any = fun if hasattr(fun, "_compile") else None  # a talweg.objectives.Objective
         self.jac = True if jac is True or jac is np.True_ else _derivative(jac, "jac")
         hess, hessp = _derivative(hess, "hess"), _derivative(hessp, "hessp")
-        if not callable(fun):
-            raise ValueError(f"fun must be a function or one of talweg.objectives, not {fun!r}")
+        if not callable(fun) or isinstance(self.built_in, type):
+            raise ValueError(f"fun must be a function or an objective such as LeastSquares(X, y), not {fun!r}")
         self.compiled: compiled.Objective
         if self.built_in is None:
             self.compiled = compiled.PythonObjective(fun, self.jac, hess, hessp, self.args, shape, threads)
@@ -76,22 +76,22 @@ class Task(NamedTuple):
     radius: float | None
     strong_convexity: float | None
 
-    def composite_problem(self) -> Problem:
-        """With the penalty and the constraint as proximal operators."""
-        return Problem(self.function.with_gradient(self.start, self.terms.box), *self.terms.compile(), None)
-
-    def smooth_problem(self, preconditioned: bool) -> Problem:
-        """With any ridge as a part of the function. What is left of the terms is at most bounds and an l1 penalty."""
-        function, terms = self.function, self.terms
-        objective = function.with_gradient(self.start, terms.box)
-        penalty, constraint = terms.compile()
+    def problem(self, is_preconditioned: bool) -> Problem:
+        """If so, any ridge is a part of the function, and there are `scales` if the other terms allow them."""
+        terms, objective = self.terms, self.function.with_gradient(self.start, self.terms.box)
+        if not is_preconditioned:
+            return Problem(objective, *terms.compile(), None, None)
         if terms.ridge:
-            objective = Ridged(objective, np.full(terms.size, float(terms.ridge)))
-        if terms.is_smooth:
-            penalty = None
-        elif terms.ridge:
-            from talweg.penalties import L1
+            objective = Ridged(objective, np.full(terms.size, terms.ridge))
+        terms, scales, prox = terms.without_ridge(), self.scales(), None
+        if scales is not None and not terms.is_empty:
+            from talweg.solvers.scaled import scaled_prox
 
-            penalty = L1(1.0, terms.l1)._compile(terms.size)
-        diagonal = function.built_in._diagonal(function.threads) if preconditioned and function.built_in else None
-        return Problem(objective, penalty, constraint, None if diagonal is None else 1 / (diagonal + terms.ridge))
+            prox = scaled_prox(terms, scales)
+            scales = None if prox is None else scales
+        return Problem(objective, *terms.compile(), scales, prox)
+
+    def scales(self) -> Vector | None:
+        """The inverse of a built-in objective's diagonal preconditioner."""
+        diagonal = self.function.constant("_diagonal")
+        return None if diagonal is None else 1 / (diagonal + self.terms.ridge)

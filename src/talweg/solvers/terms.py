@@ -1,7 +1,8 @@
 """The penalty, constraint and bounds of a problem, checked and brought into the forms that methods take."""
 
+import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,16 +14,23 @@ class Terms:
     """Bounds become a `Box`. The modules that define the terms are imported only if there are any."""
 
     def __init__(self, penalty: Any, constraint: Any, bounds: Any, shape: tuple[int, ...], size: int) -> None:
+        if hasattr(penalty, "project") and hasattr(penalty, "contains"):
+            raise ValueError(f"{penalty!r} is a constraint; pass it as constraint=, not as penalty=")
         self.size, self.penalty, self.constraint, self.has_bounds = size, penalty, constraint, bounds is not None
         self.box: tuple[Vector, Vector] | None = None  # if the constraint is one
         self.l1: Vector | None = None  # for each variable, if the penalty is a weighted l1 norm plus a ridge
         self.ridge = 0.0
+        self.is_norm = False  # whether the penalty is the l2 norm, or a sum of those of groups
         if constraint is not None or bounds is not None:
             self._read_constraint(bounds, shape)
         if penalty is not None:
             self._read_penalty()
         if penalty is not None and self.constraint is not None:
             self._check_pair()
+
+    @property
+    def is_empty(self) -> bool:
+        return self.penalty is None and self.constraint is None
 
     @property
     def is_smooth(self) -> bool:
@@ -40,6 +48,18 @@ class Terms:
         from talweg import penalties
 
         return not isinstance(self.penalty, penalties.MCP) and getattr(self.constraint, "is_convex", True)
+
+    def without_ridge(self) -> Self:
+        """Also without a penalty that is then zero."""
+        if self.l1 is None or (self.l1.any() and not self.ridge):
+            return self
+        from talweg.penalties import L1
+
+        rest = copy.copy(self)  # only an elastic net has both parts, and its l1 part is even
+        rest.ridge, rest.penalty, rest.l1 = (
+            (0.0, L1(float(self.l1[0])), self.l1) if self.l1.any() else (0.0, None, None)
+        )
+        return rest
 
     def compile(self) -> tuple[compiled.Penalty | None, compiled.Penalty | None]:
         """The penalty and the constraint."""
@@ -85,25 +105,25 @@ class Terms:
         if not isinstance(penalty, penalties.Penalty):
             raise ValueError(f"penalty must be a talweg.penalties.Penalty, such as L1(0.1), not {penalty!r}")
         penalty._compile(self.size)  # which checks its sizes
+        self.is_norm = type(penalty) in (penalties.L2Norm, penalties.GroupLasso, penalties.SparseGroupLasso)
         if type(penalty) is penalties.L1:
             weights = 1.0 if penalty.weights is None else np.ravel(penalty.weights).astype(np.float64)
             self.l1 = np.full(self.size, penalty.strength * weights, np.float64)
         elif type(penalty) in (penalties.SquaredL2, penalties.ElasticNet):
             strength, share = vars(penalty)["strength"], getattr(penalty, "l1_ratio", 0.0)
-            self.l1, self.ridge = np.full(self.size, strength * share, np.float64), strength * (1 - share)
+            self.l1, self.ridge = np.full(self.size, strength * share, np.float64), float(strength * (1 - share))
 
     def _check_pair(self) -> None:
         """Allow the pairs for which the prox followed by the projection is exact."""
-        from talweg import constraints, penalties
+        from talweg import constraints
 
-        is_norm = type(self.penalty) in (penalties.L2Norm, penalties.GroupLasso, penalties.SparseGroupLasso)
         is_round = type(self.constraint) is constraints.L2Ball and not np.any(self.constraint.center)
         is_ridge = self.l1 is not None and not self.l1.any()
         is_even_l1 = self.l1 is not None and self.l1.min() == self.l1.max()
         if not (
             is_ridge
             or (self.l1 is not None and self.box is not None)
-            or (is_round and (is_norm or self.l1 is not None))
+            or (is_round and (self.is_norm or self.l1 is not None))
             or (is_even_l1 and type(self.constraint) is constraints.L1Ball)
         ):
             raise ValueError(
@@ -124,6 +144,8 @@ def _sides(bounds: Any, shape: tuple[int, ...], size: int) -> tuple[Any, Any]:
             "For 2 variables, a tuple of two arrays could be the lower and upper sides or a pair for each variable. "
             "Pass bounds=talweg.constraints.Box(lower, upper), or a list of pairs"
         )
+    if size == 2 and table.shape == (2,) and any(isinstance(side, tuple) for side in table):
+        raise ValueError("bounds mixes a pair with a single entry; for a variable with no bounds, write (None, None)")
     if table.shape in ((size, 2), (*shape, 2), (1, 2)):
         return table[..., 0], table[..., 1]
     if table.shape in ((2,), (2, size), (2, *shape)):

@@ -14,7 +14,6 @@ class Driver:
     x: Vector
     gradient: Vector
     value: float
-    smooth_value: float
     residual: float
     history: Vector
     def __init__(

@@ -5,9 +5,10 @@ that it implies, at the curvature that the run has measured, must be under `tol`
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 
+from talweg._core.methods cimport evidence
+from talweg._core.methods.evidence cimport Gauge
 from talweg._core.methods.problem cimport farthest, noise, to_array
 from talweg._core.runtime.buffers cimport Doubles
 from talweg._core.runtime.native cimport kernels, poll
@@ -77,53 +78,6 @@ STATUS_NAMES = (
     "diverged", "unbounded",
 )
 HISTORY_FIELDS = ("fun", "residual", "step", "nfev", "seconds")
-
-
-@cython.final
-cdef class Gauge:
-    """Estimates the distance left from how far x went while the least residual so far last fell tenfold.
-
-    A short stretch may have met only the stiff part of the problem. So it must hold at least two steps, a fall beyond
-    tenfold counts only by its square root, and a second stretch, over a fall of 10⁴, has a say too.
-    """
-
-    cdef Doubles lows, paths, values  # at each step: the least residual, the length of the path, and the objective
-    cdef int64_t mark, far_mark
-
-    def __init__(self):
-        self.lows, self.paths, self.values = Doubles(), Doubles(), Doubles()
-
-    cdef double lowest(self, int64_t steps_ago=0) noexcept nogil:
-        return self.lows.data[max(self.lows.size - 1 - steps_ago, 0)]
-
-    cdef double path(self) noexcept nogil:
-        return self.paths.data[self.paths.size - 1]
-
-    cdef bint is_vanishing(self) noexcept nogil:
-        """Whether the objective is on its way to zero, beside which no gradient is small."""
-        return fabs(self.values.data[self.values.size - 1]) <= fabs(self.values.data[self.mark]) / 10
-
-    cdef double update(self, double value, double residual, double move) except -1 nogil:
-        cdef int64_t k = self.lows.size
-        self.lows.append(min(self.lowest(), residual) if k else residual)
-        self.values.append(value)
-        self.paths.append(self.path() + move if k else 0)
-        self.mark, self.far_mark = self.advance(self.mark, 10), self.advance(self.far_mark, 1e4)
-        if k < 2 or self.lows.data[self.mark] < 10 * self.lowest():
-            return INFINITY
-        if residual == 0:
-            return 0
-        cdef double near = self.stretch(self.mark) * sqrt(self.lows.data[self.mark] / self.lowest() / 10)
-        return residual * max(near, self.stretch(self.far_mark))
-
-    cdef int64_t advance(self, int64_t mark, double fall) noexcept nogil:
-        while mark + 3 < self.lows.size and self.lows.data[mark + 1] >= fall * self.lowest():
-            mark += 1
-        return mark
-
-    cdef double stretch(self, int64_t mark) noexcept nogil:
-        """The distance since then, for each unit of the residual then."""
-        return (self.path() - self.paths.data[mark]) / self.lows.data[mark]
 
 
 @cython.final
@@ -264,7 +218,8 @@ cdef class Driver:
         if is_done and not self.method.is_at_saddle:
             # Of a tiny x, only the stiffest entry may have moved yet.
             if self.extent >= 0.1 or self.gauge.is_vanishing() or not self.falls_along_an_axis():
-                return CONVERGED
+                if not self.falls_in_scaled_units():
+                    return CONVERGED
             self.optimality = 1
         if self.extent > 1e60 * max(self.first_extent, 1.0) or self.point.value < -1e250:
             return UNBOUNDED if self.point.value <= self.least_value else BLEW_UP
@@ -298,7 +253,7 @@ cdef class Driver:
         cdef bint is_lost_in_error = self.method.residual <= 3 * self.problem.objective.gradient_error
         if not (began_here or has_fallen or is_lost_in_error):
             return STALLED
-        if not (began_here or is_lost_in_error) and self.is_on_a_slope():
+        if (not (began_here or is_lost_in_error) and self.is_on_a_slope()) or self.falls_in_scaled_units():
             return STALLED
         if self.passes_probe(max(self.tol, 1e-10) if has_fallen else 1e-7) or is_lost_in_error:
             return CONVERGED
@@ -319,67 +274,31 @@ cdef class Driver:
         return 1e-5 * pull < value < 10 * pull and self.relative(self.method.distance()) > self.tol
 
     cdef bint falls_along_an_axis(self) except -1 nogil:
-        """Try the few steepest variables one at a time, since a very stiff one blocks any step that they share."""
-        cdef int64_t i, steepest
-        cdef double slope, ceiling = INFINITY, gain = 1e-4 * fabs(self.point.value)
-        cdef const double* gradient = self.point.gradient.data
         if not self.method.has_gradient:
             self.problem.evaluate(self.point)
-        for _ in range(4):
-            slope, steepest = 0, 0
-            for i in range(self.problem.size):
-                if slope < fabs(gradient[i]) < ceiling:
-                    slope, steepest = fabs(gradient[i]), i
-            if not gain < 1e-2 * max(self.extent, 1.0) * slope:
-                break
-            self.method.trial.x.assign(self.problem.size, self.point.x.data)
-            self.method.trial.x.data[steepest] = self.point.x.data[steepest] - gain / gradient[steepest]
-            self.problem.project(self.method.trial.x.data)
-            if gain > 1e-10 * self.extent * slope and self.problem.measure(self.method.trial):
-                if self.method.trial.value < self.point.value - gain / 2:
-                    return True
-            ceiling = slope
-        return False
+        return evidence.falls_along_an_axis(self.problem, self.point, self.method.trial)
+
+    cdef bint falls_in_scaled_units(self) except -1 nogil:
+        cdef double tol = max(self.tol, 1e-10)
+        if not self.problem.scales or self.extent <= tol * self.unit():
+            return False
+        if not self.method.has_gradient:
+            self.problem.evaluate(self.point)
+        return evidence.falls_in_scaled_units(self.problem, self.point, self.method.trial, tol)
 
     cdef double scale(self) noexcept nogil:
         return self.extent if self.extent > 1e-6 * self.unit() else self.unit()
 
     cdef bint passes_probe(self, double tolerance) except -1 nogil:
-        cdef double error = self.probe(1e-6 * self.scale()) / self.scale()
+        cdef double push = max(kernels.largest(self.problem.size, self.point.gradient.data), self.method.residual)
+        cdef double error = 0, scale = self.scale()
+        if push:
+            self.best.copy(self.point)  # borrowed for the far point
+            error = evidence.probe(self.problem, self.point, self.method.trial, self.best, push, 1e-6 * scale) / scale
+            self.best.value = INFINITY
         if error <= tolerance:
             self.optimality = min(error, self.optimality)
         return error <= tolerance
-
-    cdef double probe(self, double reach) except -1 nogil:
-        """How far a gradient step would go, at the curvature between two points downhill.
-
-        Both lie beyond any kink at x, whose jump in the gradient would pass for curvature.
-        """
-        cdef int64_t size = self.problem.size
-        cdef double* x = self.point.x.data
-        cdef double push = max(kernels.largest(size, self.point.gradient.data), self.method.residual)
-        if push == 0:
-            return 0
-        cdef double move, step = reach / push
-        self.problem.descend(self.point, step, self.method.trial.x.data)
-        move = farthest(size, x, self.method.trial.x.data)
-        if move <= 1e-8 * reach:  # the penalty or the constraint cancels the gradient
-            return move
-        step *= reach / move
-        self.best.copy(self.point)  # borrowed for the far point
-        self.best.value = INFINITY
-        self.problem.descend(self.point, step, self.method.trial.x.data)
-        self.problem.descend(self.point, 30 * step, self.best.x.data)
-        move = farthest(size, self.best.x.data, self.method.trial.x.data)
-        if move <= DBL_EPSILON * reach:  # both have run into the same corner
-            return farthest(size, x, self.best.x.data)
-        cdef bint is_finite = self.problem.evaluate(self.method.trial) and self.problem.evaluate(self.best)
-        self.best.value = INFINITY
-        step = move / farthest(size, self.best.gradient.data, self.method.trial.gradient.data)
-        if not (is_finite and step < INFINITY):
-            return INFINITY
-        self.problem.descend(self.point, step, self.best.x.data)
-        return farthest(size, x, self.best.x.data)
 
     cdef int finish(self, int status) except -1 nogil:
         """Unless a stopping rule vouches for the last point, go back to the best."""
@@ -410,10 +329,6 @@ cdef class Driver:
     @property
     def value(self):
         return self.point.value
-
-    @property
-    def smooth_value(self):
-        return self.point.smooth
 
     @property
     def residual(self):

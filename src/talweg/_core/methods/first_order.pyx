@@ -18,18 +18,20 @@ cpdef enum Rule:
 cdef class ProximalMethod(Method):
     """`step` is the fixed step or the first to try, and is found if it is 0. Backtracking multiplies it by `factor`.
 
-    A problem with no prox may have scales, which multiply the gradient and divide the squares of a move.
+    The problem's scales, if it has any, multiply each variable's step and divide the squares of a move.
     """
 
     cdef Rule rule
     cdef double given_step, factor
-    cdef Doubles move, work  # `move` leads from y to the trial point
+    cdef Doubles move, push, work  # `move` leads from y to the trial point, and `push` is that over the scales
 
     def __init__(self, Problem problem, Rule rule, double step, double factor):
         Method.__init__(self, problem)
         self.rule, self.given_step, self.factor, self.move, self.work = rule, step, factor, Doubles(), Doubles()
         self.move.reset(self.size)
         self.work.reset(self.size)
+        self.push = Doubles() if problem.scales else self.move
+        self.push.reset(self.size)
 
     cdef int start(self) except -1 nogil:
         Method.start(self)
@@ -42,25 +44,28 @@ cdef class ProximalMethod(Method):
 
     cdef double propose(self, Point origin) except -1 nogil:
         """Put the next point in `trial`, and return the square of the move."""
-        cdef double square
-        if self.problem.scales:
-            rescale(self.size, -self.step_size, self.problem.scales, origin.gradient.data, self.move.data)
-            combine(self.size, origin.x.data, 1, self.move.data, self.trial.x.data)
-        else:
-            self.problem.descend(origin, self.step_size, self.trial.x.data)
+        self.problem.descend_scaled(origin, self.step_size, self.trial.x.data)
         combine(self.size, self.trial.x.data, -1, origin.x.data, self.move.data)
-        if self.problem.scales:
-            square = -self.step_size * kernels.dot(self.size, self.move.data, origin.gradient.data)
-        else:
-            square = kernels.dot(self.size, self.move.data, self.move.data)
+        self.unscale(self.move.data, self.push.data)
+        cdef double square = kernels.dot(self.size, self.move.data, self.push.data)
         return square if square >= 0 else INFINITY
 
+    cdef const double* unscale(self, const double* vector, double* out) noexcept nogil:
+        """The vector over the scales, which is itself if there are none."""
+        cdef int64_t i
+        if not self.problem.scales:
+            return vector
+        for i in range(self.size):
+            out[i] = vector[i] / self.problem.scales[i]
+        return out
+
     cdef double rounding(self) noexcept nogil:
-        """The part of a residual that a short step cannot show."""
-        return DBL_EPSILON * kernels.largest(self.size, self.point.x.data) / self.step_size + 1e-300
+        """The part of a residual that a short step cannot show. Overwrites `work`."""
+        cdef double extent = kernels.largest(self.size, self.unscale(self.point.x.data, self.work.data))
+        return DBL_EPSILON * extent / self.step_size + 1e-300
 
     cdef double mapping_length(self) noexcept nogil:
-        return norm(self.size, self.move.data) / self.step_size + self.rounding()
+        return norm(self.size, self.push.data) / self.step_size + self.rounding()
 
     cdef double gradient_change(self, Point origin) noexcept nogil:
         """Leave it in `work`, and return its product with the move."""
@@ -135,8 +140,9 @@ cdef class ProximalGradient(ProximalMethod):
             self.next_step = min(bend / change if bend > 0 else 4 * self.step_size, 1e300)
         self.accept()
         if self.problem.is_composite:  # this is a subgradient of the whole objective at the new point
-            kernels.add(self.size, -1 / self.step_size, self.move.data, self.work.data)
-            self.residual = norm(self.size, self.work.data) + self.rounding()
+            kernels.add(self.size, -1 / self.step_size, self.push.data, self.work.data)
+            self.residual = norm(self.size, self.work.data)
+            self.residual += self.rounding()
         return MOVED
 
 
@@ -163,8 +169,8 @@ cdef class Accelerated(ProximalMethod):
             return True
         cdef double momentum = max(self.k - 2.0, 0.0) / (self.k + 1)
         combine(self.size, self.point.x.data, momentum, self.velocity.data, self.ahead.x.data)
-        if self.stays_inside and momentum:
-            self.problem.project(self.ahead.x.data)
+        if self.stays_inside and momentum and self.problem.constraint is not None:
+            self.problem.project_scaled(self.ahead.x.data)
         return self.problem.evaluate(self.ahead)
 
     cdef int step(self) except -1 nogil:
@@ -182,7 +188,7 @@ cdef class Accelerated(ProximalMethod):
             return outcome
         combine(self.size, self.trial.x.data, -1, self.point.x.data, self.velocity.data)
         if self.problem.is_composite:
-            ascent = -kernels.dot(self.size, self.move.data, self.velocity.data)
+            ascent = -kernels.dot(self.size, self.push.data, self.velocity.data)
         else:
             ascent = kernels.dot(self.size, self.ahead.gradient.data, self.velocity.data)
         if self.restarts and ascent > 0:

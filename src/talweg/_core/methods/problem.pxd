@@ -20,6 +20,7 @@ cdef class Point:
 cdef class Problem:
     cdef Objective objective
     cdef Penalty penalty, constraint
+    cdef Penalty scaled_prox  # of the penalty and the constraint together, for steps in proportion to `scales`
     cdef int64_t size
     cdef bint is_composite
     cdef const double* scales  # the inverse of a diagonal preconditioner, or NULL
@@ -32,7 +33,9 @@ cdef class Problem:
     cdef bint evaluate(self, Point point) except -1 nogil
     cdef int revisit(self, Point point) except -1 nogil
     cdef int project(self, double* x) except -1 nogil
+    cdef int project_scaled(self, double* x) except -1 nogil
     cdef int descend(self, Point origin, double step, double* out) except -1 nogil
+    cdef int descend_scaled(self, Point origin, double step, double* out) except -1 nogil
     cdef int difference(self, Point point, const double* vector, double step, double* work, double* out) except -1 nogil
     cdef double difference_step(self) noexcept nogil
 

@@ -7,5 +7,13 @@ class Problem:
     njev: int
     nhev: int
     def __init__(
-        self, objective: Objective, penalty: Penalty | None, constraint: Penalty | None, scales: Vector | None
+        self,
+        objective: Objective,
+        penalty: Penalty | None,
+        constraint: Penalty | None,
+        scales: Vector | None,
+        scaled_prox: Penalty | None,
     ) -> None: ...
+
+class Entrywise(Penalty):
+    def __init__(self, single: Penalty, scales: Vector) -> None: ...

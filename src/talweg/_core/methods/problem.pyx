@@ -34,12 +34,15 @@ cdef class Point:
 cdef class Problem:
     """Given both a penalty and a constraint, projecting after the penalty's prox must give the prox of the pair."""
 
-    def __init__(self, Objective objective not None, Penalty penalty, Penalty constraint, const double[::1] scales):
+    def __init__(
+        self, Objective objective not None, Penalty penalty, Penalty constraint, const double[::1] scales,
+        Penalty scaled_prox,
+    ):
         self.objective, self.penalty, self.constraint, self.size = objective, penalty, constraint, objective.size
         self.is_composite = penalty is not None or constraint is not None
         if scales is not None:
             objective.check_size(scales.shape[0])
-            self.owner, self.scales = scales, &scales[0]
+            self.owner, self.scales, self.scaled_prox = scales, &scales[0], scaled_prox
 
     cdef bint measure(self, Point point) except -1 nogil:
         """Take the value. Like the next two, return whether all is finite."""
@@ -73,12 +76,25 @@ cdef class Problem:
     cdef int project(self, double* x) except -1 nogil:
         return 0 if self.constraint is None else self.constraint.prox(self.size, 1, x)
 
+    cdef int project_scaled(self, double* x) except -1 nogil:
+        """In the metric of the scales, if there are any."""
+        return self.project(x) if self.scaled_prox is None else self.scaled_prox.prox(self.size, 0, x)
+
     cdef int descend(self, Point origin, double step, double* out) except -1 nogil:
         """out = prox(x - step gradient)"""
         combine(self.size, origin.x.data, -step, origin.gradient.data, out)
         if self.penalty is not None:
             self.penalty.prox(self.size, step, out)
         return self.project(out)
+
+    cdef int descend_scaled(self, Point origin, double step, double* out) except -1 nogil:
+        """The same with a step for each variable, if there are `scales`."""
+        cdef int64_t i
+        if not self.scales:
+            return self.descend(origin, step, out)
+        for i in range(self.size):
+            out[i] = origin.x.data[i] - step * self.scales[i] * origin.gradient.data[i]
+        return 0 if self.scaled_prox is None else self.scaled_prox.prox(self.size, step, out)
 
     cdef int difference(
         self, Point point, const double* vector, double step, double* work, double* out
@@ -100,6 +116,23 @@ cdef class Problem:
     cdef double difference_step(self) noexcept nogil:
         """Relative to x. It is longer if the gradient is itself a difference."""
         return 1e-4 if self.objective.gradient_error else 1.5e-8
+
+
+@cython.final
+cdef class Entrywise(Penalty):
+    """The prox of a penalty that treats each variable alike and alone, for steps in proportion to `scales`."""
+
+    cdef Penalty single
+    cdef const double[::1] scales
+
+    def __init__(self, Penalty single not None, const double[::1] scales not None):
+        self.single, self.scales = single, scales
+
+    cdef int prox(self, int64_t size, double step, double* x) except -1 nogil:
+        cdef int64_t i
+        for i in range(size):
+            self.single.prox(1, step * self.scales[i], x + i)
+        return 0
 
 
 cdef double farthest(int64_t size, const double* x, const double* y) noexcept nogil:

@@ -1,8 +1,5 @@
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
-
 from talweg._checks import Vector
 from talweg._core.losses.loss import Loss
 from talweg._core.matrix.matrix import Matrix
@@ -30,5 +27,3 @@ class LinearRisk(LinearImage):
         threads: int,
     ) -> None: ...
     def gap(self, x: Vector, penalty: ModelPenalty) -> float | None: ...
-
-def evaluate_batch(objective: Objective, x: Vector, rows: NDArray[np.int64]) -> tuple[float, Vector]: ...

@@ -331,14 +331,3 @@ cdef void expand_blocks(void* risk, Slice* slice) noexcept nogil:
     cdef int64_t block
     for block in range(slice.first, slice.last):
         (<LinearRisk>risk).expand_block(block * BLOCK, slice.sums)
-
-
-def evaluate_batch(Objective objective, const double[::1] x, const int64_t[::1] rows):
-    """The value and gradient on some rows, which the caller has checked."""
-    cdef double value
-    objective.check_size(x.shape[0])
-    gradient = np.empty(objective.size)
-    cdef double[::1] out = gradient
-    with nogil:
-        value = objective.batch(&x[0], rows.shape[0], &rows[0], &out[0])
-    return value, gradient

@@ -92,6 +92,16 @@ cdef class Objective:
             value = self.evaluate(&x[0], &out[0])
         return value, gradient
 
+    def batch_at(self, const double[::1] x, const int64_t[::1] rows):
+        """The value and the gradient on some rows, which the caller has checked."""
+        cdef double value
+        self.check_size(x.shape[0])
+        gradient = np.empty(self.size)
+        cdef double[::1] out = gradient
+        with nogil:
+            value = self.batch(&x[0], rows.shape[0], &rows[0], &out[0])
+        return value, gradient
+
     def hessian_at(self, const double[::1] x):
         if self.size > MAX_DENSE:
             raise ValueError(f"The limit for a Hessian is {MAX_DENSE} variables, not {self.size}; use hessian_product")

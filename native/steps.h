@@ -2,16 +2,14 @@
 #ifndef TALWEG_STEPS_H
 #define TALWEG_STEPS_H
 
-#include "kernels.h"
-#include "kernels/loops.h"
+#include "scout.h"
 
 typedef struct {
     int64_t size;
     const int32_t *positions; /* NULL if dense */
     const double *values;
-    /* A coming row, which the dots fetch meanwhile, since in a random order the main cost is waiting for memory. */
-    uintptr_t later_positions, later_values;
-    int64_t later_size;
+    tw_scout *scout;
+    int64_t groups; /* by which a dot moves the scout on */
 } tw_row;
 
 /* Proximal gradient steps on all coefficients at once. Coefficient j is

@@ -3,12 +3,6 @@
 
 #include "../steps.h"
 
-#ifdef _MSC_VER
-#define ALWAYS_INLINE __forceinline
-#else
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-#endif
-
 #define EACH(size) for (int64_t i = 0; i < (size); i++)
 
 /* Runs a statement that uses the column J of entry i, with one copy for each kind of row. */
@@ -45,7 +39,7 @@ static inline double sum_of_eight(const double *x)
 static void unpack(const tw_lines *lines, int64_t k, int32_t *restrict positions, double *restrict values, tw_row *row)
 {
     const int64_t start = lines->starts[k], size = lines->starts[k + 1] - start;
-    *row = (tw_row){size, lines->position_type == TW_DENSE ? NULL : positions, values, 0, 0, 0};
+    *row = (tw_row){size, lines->position_type == TW_DENSE ? NULL : positions, values, NULL, 0};
     if (lines->position_type == TW_INT32) row->positions = (const int32_t *)lines->positions + start;
     if (lines->position_type == TW_INT64)
         EACH(size) positions[i] = (int32_t)((const int64_t *)lines->positions)[start + i];
@@ -61,11 +55,15 @@ static double count_nonzero(const tw_row *row)
     return (double)count;
 }
 
-/* Asks for 8 entries of the coming row. A row of ones has no values, and then repeats the positions. */
-static ALWAYS_INLINE void look_ahead(const tw_row *row, int64_t i)
+/* Call once for each group of entries, and `catch_up` after the last. */
+static ALWAYS_INLINE void look_ahead(tw_row *row, int width)
 {
-    PREFETCH((const void *)(row->later_positions + 4 * (uintptr_t)i));
-    PREFETCH((const void *)(row->later_values + 8 * (uintptr_t)i));
+    if (row->groups > 0) row->groups--, tw_scout_advance(row->scout, width);
+}
+
+static ALWAYS_INLINE void catch_up(tw_row *row, int width)
+{
+    while (row->groups > 0) look_ahead(row, width);
 }
 
 /* The arguments in capitals are constants. */
@@ -80,7 +78,7 @@ static ALWAYS_INLINE double lazy_dot_as(tw_lazy lazy, tw_row row, double *reach,
     int64_t done = 0;
     for (; done + 8 <= row.size; done += 8) {
         double masses[8], stiffnesses[8];
-        if (done < row.later_size) look_ahead(&row, done);
+        look_ahead(&row, WIDTH);
         for (int l = 0; l < 8; l++) {
             const int64_t i = done + l;
             masses[l] = lazy.columns[WIDTH * J], stiffnesses[l] = lazy.columns[WIDTH * J + WIDTH - 1];
@@ -95,7 +93,7 @@ static ALWAYS_INLINE double lazy_dot_as(tw_lazy lazy, tw_row row, double *reach,
     const double unit = WIDTH == 2 ? 1 : 1 / lazy.shift;
     *reach = unit * (square + sum_of_eight(squares));
     total = unit * (total + sum_of_eight(totals));
-    for (int64_t i = done; i < row.later_size; i += 8) look_ahead(&row, i);
+    catch_up(&row, WIDTH);
     return total;
 }
 
@@ -184,13 +182,16 @@ static double cross_zero(double coef, double gradient, double step, double l1, d
     return coef - travel(step, l2, steps - before - 1) * (soft_threshold(gradient, l1) + l2 * coef);
 }
 
-static double saga_dot(const tw_saga *saga, const tw_row *row)
+static double saga_dot(const tw_saga *saga, const tw_row *given)
 {
+    enum { SAGA_WIDTH = sizeof(struct tw_saga_column) / sizeof(double) };
+    tw_row copy = *given, *const row = &copy;
     const tw_saga state = *saga;
     const double l1 = state.l1, l2 = state.l2, *x = row->values;
     double total = 0;
     if (x && !row->positions) { /* dense rows leave nothing behind */
-        SUM(total, row->size, 4, x[i] * state.columns[i].coef);
+        SUM_WITH(total, row->size, TW_GROUP, x[i] * state.columns[i].coef, look_ahead(row, SAGA_WIDTH));
+        catch_up(row, SAGA_WIDTH);
         return total;
     }
     STRETCHES(row->size) {
@@ -198,7 +199,7 @@ static double saga_dot(const tw_saga *saga, const tw_row *row)
         double moved[STRETCH], crossings = 0;
         const int64_t size = last - first, padded = (size + 7) & -8;
         BY_STORAGE(row, IN_STRETCH {
-            if (i % 8 == 0 && i < row->later_size) look_ahead(row, i);
+            if (i % TW_GROUP == 0) look_ahead(row, SAGA_WIDTH);
             near[k] = state.columns[J];
         });
         for (int64_t k = size; k < padded; k++) near[k] = (struct tw_saga_column){0};
@@ -219,7 +220,7 @@ static double saga_dot(const tw_saga *saga, const tw_row *row)
         BY_STORAGE(row, IN_STRETCH state.columns[J].coef = moved[k]);
         if (x) SUM(total, size, 8, x[first + i] * moved[i]);
     }
-    for (int64_t i = (row->size + 7) & -8; i < row->later_size; i += 8) look_ahead(row, i);
+    catch_up(row, SAGA_WIDTH);
     return total;
 }
 
@@ -244,7 +245,7 @@ static ALWAYS_INLINE double pair_dot_as(const double *pairs, double drift, tw_ro
 #define ADD_PAIR(total)   \
     _Pragma("omp simd") for (int half = 0; half < 2; half++) total[half] += row.values[i] * pairs[2 * J + half]
     for (; done + 8 <= row.size; done += 8) {
-        if (done < row.later_size) look_ahead(&row, done);
+        look_ahead(&row, 2);
 #pragma GCC unroll 8
         for (int l = 0; l < 8; l++) {
             const int64_t i = done + l;
@@ -253,7 +254,7 @@ static ALWAYS_INLINE double pair_dot_as(const double *pairs, double drift, tw_ro
     }
     for (int64_t i = done; i < row.size; i++) { ADD_PAIR(totals[0]); }
 #undef ADD_PAIR
-    for (int64_t i = done; i < row.later_size; i += 8) look_ahead(&row, i);
+    catch_up(&row, 2);
     double total = 0;
     for (int l = 0; l < 4; l++) total += totals[l][0] - drift * totals[l][1];
     return total;

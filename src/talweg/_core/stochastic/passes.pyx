@@ -11,10 +11,11 @@ from libc.stdint cimport int64_t
 
 from talweg._core.losses.loss cimport Loss
 from talweg._core.runtime.buffers cimport Doubles
-from talweg._core.runtime.native cimport kernels, poll
-from talweg._core.stochastic.visits cimport (
-    Lazy, Row, Rows, SagaColumn, SagaState, column_of, prefetch, steps_of
-)
+from talweg._core.runtime.native cimport kernels, poll, prefetch
+from talweg._core.stochastic.visits cimport Lazy, Row, Rows, SagaColumn, SagaState, column_of, steps_of
+
+cdef enum:
+    AHEAD = 12  # rows, at which a row's own numbers are asked for
 
 
 cpdef enum Rule:
@@ -83,11 +84,11 @@ cdef class Pass:
             self.intercept = soft_threshold(self.intercept, step * self.intercept_l1) / (1 + step * self.intercept_l2)
 
     cdef inline int visit(self, const int64_t* order, int64_t remaining, Row* row) except -1 nogil:
-        if remaining > 2 * self.rows.ahead:
-            prefetch(&self.y[order[2 * self.rows.ahead]])
+        if remaining > AHEAD:
+            prefetch(&self.y[order[AHEAD]])
             if self.weights is not None:
-                prefetch(&self.weights[order[2 * self.rows.ahead]])
-        return self.rows.visit(order, remaining, row)
+                prefetch(&self.weights[order[AHEAD]])
+        return self.rows.visit(order[0], row)
 
     cdef inline double base_score(self, int64_t k) noexcept nogil:
         return self.intercept if self.offset is None else self.intercept + self.offset[k]
@@ -168,7 +169,7 @@ cdef class Descent(Pass):
         cdef int64_t count = order.shape[0], size = self.batch_size, batch
         if steps.shape[0] != (count + size - 1) // size or scores.shape[0] != count:
             raise ValueError("There must be a step for each batch, and a score for each row")
-        self.rows.check(order)
+        self.rows.expect(order, self.lazy.columns, 1 + self.lazy.is_scaled)
         self.slopes = np.empty(min(size, count))
         with nogil:
             for batch in range(steps.shape[0]):
@@ -178,7 +179,7 @@ cdef class Descent(Pass):
 
     def score(self, const int64_t[::1] order):
         """The scores of these rows, without a step."""
-        self.rows.check(order)
+        self.rows.expect(order, self.lazy.columns, 1 + self.lazy.is_scaled)
         result = np.empty(order.shape[0])
         cdef double[::1] out = result
         cdef Row row
@@ -280,7 +281,7 @@ cdef class Deferred(Pass):
         result = np.empty(self.n_columns)
         cdef double[::1] coef = result
         cdef SagaState part = self.state
-        cdef Row row = Row(0, NULL, NULL, 0, 0, 0)
+        cdef Row row = Row(0, NULL, NULL, NULL, 0)
         cdef int64_t first, j
         with nogil:
             for first in range(0, self.n_columns, 4096):
@@ -340,7 +341,8 @@ cdef class Saga(Deferred):
         self.scale, self.drift = 1, 0
 
     def run(self, const int64_t[::1] order):
-        self.rows.check(order)
+        cdef double[:, ::1] columns = self.pairs if self.even_step else self.columns
+        self.rows.expect(order, &columns[0, 0], columns.shape[1])
         cdef int64_t t
         with nogil:
             for t in range(order.shape[0]):
@@ -349,8 +351,8 @@ cdef class Saga(Deferred):
     cdef int step(self, const int64_t* order, int64_t remaining) except -1 nogil:
         cdef Row row
         cdef int64_t k = order[0]
-        if remaining > 2 * self.rows.ahead:
-            prefetch(&self.memory[order[2 * self.rows.ahead], 0])
+        if remaining > AHEAD:
+            prefetch(&self.memory[order[AHEAD], 0])
         self.visit(order, remaining, &row)
         cdef double slope = self.weight(k) * self.loss.slope_at(self.y[k], self.dot(&row) + self.base_score(k))
         cdef double correction = (slope - self.memory[k, 0]) * self.memory[k, 1]
@@ -399,7 +401,7 @@ cdef class SparseAdaGrad(Deferred):
         return 1 / (max(stiffness, 1e-12 * self.l2) + self.l2 + 1e-100)
 
     def run(self, const int64_t[::1] order):
-        self.rows.check(order)
+        self.rows.expect(order, &self.columns[0, 0], self.columns.shape[1])
         cdef int64_t first = 0
         with nogil:
             while first < order.shape[0]:

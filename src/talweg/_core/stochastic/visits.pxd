@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t
 
 from talweg._core.matrix.matrix cimport Matrix
 from talweg._core.runtime.buffers cimport Doubles, Indices
@@ -7,12 +7,15 @@ from talweg._core.runtime.native cimport Kernels, Lines
 
 
 cdef extern from "steps.h" nogil:
+    ctypedef struct Scout "tw_scout":
+        pass
+
     ctypedef struct Row "tw_row":
         int64_t size
         const int32_t* positions
         const double* values
-        uintptr_t later_positions, later_values
-        int64_t later_size
+        Scout* scout
+        int64_t groups
 
     ctypedef struct Lazy "tw_lazy":
         double* columns
@@ -39,7 +42,8 @@ cdef extern from "steps.h" nogil:
         void pair_add(double*, const Row*, double, double) noexcept nogil
 
     const StepKernels* steps_of "tw_steps"(const Kernels*)
-    void prefetch "PREFETCH"(const void*)
+    void start_scout "tw_scout_start"(Scout*, const Lines*, const int64_t*, int64_t, const double*, int)
+    int64_t count_groups "tw_count_groups"(int64_t)
 
 
 @cython.final
@@ -49,11 +53,12 @@ cdef class Rows:
     cdef Indices positions, merged_positions, slots
     cdef Doubles values, merged_values, centres
     cdef int64_t n_centred, work
-    cdef int64_t ahead  # rows, at which their entries are asked for; their own numbers come twice as early
+    cdef Scout scout
 
     cdef int check(self, const int64_t[::1] order) except -1
     cdef int fetch(self, int64_t k, Row* row) except -1 nogil
-    cdef int visit(self, const int64_t* order, int64_t remaining, Row* row) except -1 nogil
+    cdef int expect(self, const int64_t[::1] order, const double* columns, int width) except -1
+    cdef int visit(self, int64_t k, Row* row) except -1 nogil
     cdef void centre(self, Row* row) noexcept nogil
 
 

@@ -6,10 +6,9 @@ cimport cython
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from talweg._core.runtime.native cimport DENSE, FLOAT32, INT32, ONES, kernels, poll
+from talweg._core.runtime.native cimport DENSE, kernels, poll, prefetch
 
 cdef enum:
-    MOST_AHEAD = 1024  # entries; the processor sees the rest of a longer row coming
     WORK_BETWEEN_POLLS = 1 << 18
 
 
@@ -26,7 +25,6 @@ cdef class Rows:
         cdef int64_t slot, longest = 1, k
         for k in range(self.lines.count):
             longest = max(longest, self.lines.starts[k + 1] - self.lines.starts[k])
-        self.ahead = 3 + 128 * self.lines.count // (self.lines.starts[self.lines.count] + 16 * self.lines.count)
         self.positions.reset(longest)
         self.values.reset(longest)
         if not self.n_centred:
@@ -82,21 +80,16 @@ cdef class Rows:
             row.size, row.positions = size, positions
         row.values = values
 
-    cdef int visit(self, const int64_t* order, int64_t remaining, Row* row) except -1 nogil:
-        """Fetch order[0], and ask for the memory of the rows to come: in a random order, waiting is the main cost."""
-        cdef const Lines* lines = self.lines
-        self.fetch(order[0], row)
-        if remaining <= 2 * self.ahead:
-            return 0
-        prefetch(lines.starts + order[2 * self.ahead])
-        cdef int64_t start = lines.starts[order[self.ahead]]
-        row.later_size = min(lines.starts[order[self.ahead] + 1] - start + 7, <int64_t>MOST_AHEAD)
-        row.later_values = <uintptr_t>lines.values + start * (4 if lines.value_type == FLOAT32 else 8)
-        row.later_positions = <uintptr_t>lines.positions + start * (4 if lines.position_type == INT32 else 8)
-        if lines.value_type == ONES:
-            row.later_values = row.later_positions
-        elif lines.position_type == DENSE:
-            row.later_positions = row.later_values
+    cdef int expect(self, const int64_t[::1] order, const double* columns, int width) except -1:
+        """Announce a visit to each of these rows in turn, by a pass that keeps `width` numbers for each column."""
+        self.check(order)
+        start_scout(&self.scout, self.lines, &order[0] if order.shape[0] else NULL, order.shape[0], columns, width)
+        return 0
+
+    cdef int visit(self, int64_t k, Row* row) except -1 nogil:
+        """Fetch the next of those rows. A dot with it moves the scout on."""
+        self.fetch(k, row)
+        row.scout, row.groups = &self.scout, count_groups(self.lines.starts[k + 1] - self.lines.starts[k])
         return 0
 
     def tally(self, const double[::1] weights, double[:, ::1] sums, double total):

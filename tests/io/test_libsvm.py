@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import os
+import tarfile
 import tracemalloc
 from pathlib import Path
 
@@ -84,6 +85,23 @@ def test_compression(suffix, codec, save):
     for broken in (path.read_bytes()[:-9], PLAIN):
         with pytest.raises(ValueError, match=f"broken{suffix} cannot be read"):
             read_libsvm(save(broken, "broken" + suffix))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *[(PLAIN.decode().encode(f"utf-{kind}"), "UTF-16 or UTF-32") for kind in ("16", "16-le", "16-be", "32-be")],
+        (gzip.compress(PLAIN, mtime=0), "gzip; pass a path that ends in .gz"),
+        (bz2.compress(PLAIN), "bzip2"),
+        (lzma.compress(PLAIN), "xz"),
+        (tarfile.TarInfo("rows").tobuf() + PLAIN, "tar archive"),
+        (b"x", "line 1: the label 'x'"),
+    ],
+    ids=range(9),
+)
+def test_another_format_is_named(text, cause, save):
+    with pytest.raises(ValueError, match=f"data.svm.*{cause}"):
+        read_libsvm(save(text))
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -268,6 +286,8 @@ def test_writer_checks_before_it_opens(save):
     ]:
         with pytest.raises(ValueError, match=message):
             write_libsvm(path, X, y, qid=qid)
+    with pytest.raises(ValueError, match="comment must"):
+        write_libsvm(path, np.eye(2), [1, 2], comment=3)
     assert path.read_bytes() == PLAIN
 
 

@@ -16,6 +16,15 @@ from talweg.io._files import File, map_in_order, name_of, opened
 PIECE_BYTES = 1 << 19  # the text and its arrays stay in cache
 _QUOTED_BYTES = 120
 
+# Only to name the cause once a file has failed to parse.
+_SIGNATURES = {
+    rb"\x1f\x8b": "compressed with gzip; pass a path that ends in .gz, or gzip.open(file)",
+    rb"BZh": "compressed with bzip2; pass a path that ends in .bz2, or bz2.open(file)",
+    rb"\xfd7zXZ": "compressed with xz; pass a path that ends in .xz, or lzma.open(file)",
+    rb"PK\x03\x04|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "a zip, zstd or tar archive; unpack it first",
+    rb"\xff\xfe|\xfe\xff|\0{0,3}[^\0]\0[^\0]?\0|\0\0\xfe\xff": "UTF-16 or UTF-32 text; save it as UTF-8",
+}
+
 # In the order of the parser's faults.
 _FAULTS = (
     "the label {field} is not a single number",
@@ -65,6 +74,12 @@ def _quote(text: bytes, start: int, ends: bytes) -> str:
     return repr(part[:_QUOTED_BYTES].decode(errors="replace")) + "..." * (len(part) > _QUOTED_BYTES)
 
 
+def _refuse_other_formats(start: bytes, name: str) -> None:
+    for signature, kind in _SIGNATURES.items():
+        if re.match(signature, start.removesuffix(PADDING)):
+            raise ValueError(f"{name} is {kind}")
+
+
 def read_blocks(file: File, low: int, high: int, wants_qids: bool, threads: int) -> Iterator[Block]:
     """Indices outside [low, high] are an error."""
     line = 1
@@ -73,6 +88,8 @@ def read_blocks(file: File, low: int, high: int, wants_qids: bool, threads: int)
         for text, (fault, found, arrays) in map_in_order(
             lambda t: (t, parse(t, low, high, wants_qids)), texts, threads
         ):
+            if fault and line == 1:
+                _refuse_other_formats(text, name_of(file))
             line += found["lines"]
             if fault:
                 cause = _FAULTS[fault - 1].format(
@@ -85,6 +102,14 @@ def read_blocks(file: File, low: int, high: int, wants_qids: bool, threads: int)
                 content = _quote(text, found["line"], rb"[\r\n]")
                 raise ValueError(f"{name_of(file)}, line {line}: {cause}. The line is {content}")
             yield Block._make((*arrays, found["lowest"], found["highest"]))
+
+
+def as_csr(values: NDArray[Any], indices: NDArray[Any], starts: NDArray[np.int64], n_features: int) -> Any:
+    """Of parsed rows, which are sorted and have no index twice. The indices stay as narrow as they are, if they can."""
+    narrow_starts = starts.astype(indices.dtype) if len(indices) < 2**31 else starts
+    X = sparse.csr_array((values, indices, narrow_starts), shape=(len(starts) - 1, n_features))
+    X.has_canonical_format = True
+    return X
 
 
 class _Growing:
@@ -134,11 +159,8 @@ class Pile:
 
     def finish(self, base: int, n_features: int) -> tuple[Any, ...]:
         """X, y and perhaps the qids, now that the true base is known."""
-        indices, starts = self.indices.finish(), self.starts.finish()
+        indices = self.indices.finish()
         if base != self.base:
             indices += self.base - base
-        if len(indices) < 2**31:
-            starts = starts.astype(indices.dtype)
-        X = sparse.csr_array((self.values.finish(), indices, starts), shape=(len(self), n_features))
-        X.has_canonical_format = True
+        X = as_csr(self.values.finish(), indices, self.starts.finish(), n_features)
         return (X, self.labels.finish()) + (() if self.qids is None else (self.qids.finish(),))

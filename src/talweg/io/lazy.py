@@ -15,9 +15,9 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from talweg._checks import check_count
-from talweg.io._blocks import Pile
+from talweg.io._blocks import Pile, as_csr
 from talweg.io._files import is_path, name_of
-from talweg.io.reader import _Reading
+from talweg.io._reading import Reading
 
 _FORMAT = 1  # of the cache
 _ROW_ENTRIES = 4  # a row takes about as much memory in a fit as this many entries
@@ -66,7 +66,7 @@ def read_libsvm_dask(
         raise ImportError("read_libsvm_dask needs Dask: pip install 'talweg[dask]'") from error
     from talweg.distributed.rounds import Parts, Scheduler, for_each
 
-    reading = _Reading(files, n_features, zero_based, False, dtype, None)
+    reading = Reading(files, n_features, zero_based, False, dtype, None)
     size = check_count(block_entries, "block_entries")
     for file in reading.files:
         if not is_path(file):
@@ -123,7 +123,7 @@ def _write_blocks(
         np.save(folder / f"{len(rows)}.npy", pile.labels.finish())
         rows.append(len(pile))
 
-    for block in _Reading([path], n_features, zero_based, False, dtype, 1).blocks(path):
+    for block in Reading([path], n_features, zero_based, False, dtype, 1).blocks(path):
         lowest, highest = min(lowest, block.lowest), max(highest, block.highest)
         first, count = 0, len(block.labels)
         costs = block.starts[: count + 1] + _ROW_ENTRIES * np.arange(count + 1)
@@ -143,8 +143,7 @@ def _load_rows(stem: str, base: int, n_features: int) -> Any:
     with open(stem + ".rows", "rb") as file:
         values, indices, starts = np.load(file), np.load(file), np.load(file)
     indices -= base
-    starts = starts.astype(indices.dtype) if len(indices) < 2**31 else starts
-    return sparse.csr_array((values, indices, starts), shape=(len(starts) - 1, n_features))
+    return as_csr(values, indices, starts, n_features)
 
 
 def _load_labels(stem: str) -> Any:

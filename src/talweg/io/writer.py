@@ -52,6 +52,8 @@ def write_libsvm(
         check_length(qids, "qid", X.shape[0])
         if qids.dtype.kind not in "iu" or max(int(qids.max(initial=0)), -int(qids.min(initial=0))) >= 2**63 - 1:
             raise ValueError(f"qid must hold integers whose size is below 2**63 - 1 (its dtype is {qids.dtype})")
+    if not isinstance(comment, str | None):
+        raise ValueError(f"comment must be a string, not {type(comment).__name__}")
     header = "".join(f"# {line}\n" for line in (comment or "").splitlines()).encode()
 
     def text(bounds: tuple[int, int]) -> memoryview:

@@ -41,8 +41,8 @@ typedef struct tw_step_kernels {
     /* The row times the coefficients. `reach` gets the sum of x^2 / (stiffness + shift). */
     double (*lazy_dot)(const tw_lazy *, const tw_row *, double *reach);
     void (*lazy_add)(const tw_lazy *, const tw_row *, double factor);
-    /* Adds the first `count` coefficients to `sums`. */
-    void (*lazy_collect)(const tw_lazy *, int64_t count, double *sums);
+    /* Adds the first `count` coefficients to `sums`, or only writes them there. Returns their total. */
+    double (*lazy_collect)(const tw_lazy *, int64_t count, int adds, double *sums);
     /* Sets the shift and scales the threshold by `kept`, but keeps the coefficients. Returns their penalty. */
     double (*lazy_rebase)(tw_lazy *, int64_t count, double shift, double kept, double l1, double l2);
 

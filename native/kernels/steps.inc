@@ -130,12 +130,29 @@ static void lazy_add(const tw_lazy *lazy, const tw_row *row, double factor)
     else BY_STORAGE(row, lazy_add_as(*lazy, *row, factor, IS_DENSE, 1));
 }
 
-static void lazy_collect(const tw_lazy *lazy, int64_t count, double *restrict sums)
+static ALWAYS_INLINE double coef_of(tw_lazy lazy, int64_t j, int WIDTH)
 {
-    const double *columns = lazy->columns, threshold = lazy->threshold, shift = lazy->shift;
+    const double excess = soft_threshold(lazy.columns[WIDTH * j], lazy.threshold);
+    return WIDTH == 2 ? excess / (lazy.columns[2 * j + 1] + lazy.shift) : excess * (1 / lazy.shift);
+}
+
+static ALWAYS_INLINE double lazy_collect_as(tw_lazy lazy, int64_t count, double *restrict sums, int ADDS, int WIDTH)
+{
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    EACH(count) {
+        const double coef = coef_of(lazy, i, WIDTH);
+        sums[i] = ADDS ? sums[i] + coef : coef;
+        total += coef;
+    }
+    return total;
+}
+
+static double lazy_collect(const tw_lazy *lazy, int64_t count, int adds, double *sums)
+{
     if (lazy->is_scaled)
-        EACH(count) sums[i] += soft_threshold(columns[2 * i], threshold) / (columns[2 * i + 1] + shift);
-    else EACH(count) sums[i] += soft_threshold(columns[i], threshold) * (1 / shift);
+        return adds ? lazy_collect_as(*lazy, count, sums, 1, 2) : lazy_collect_as(*lazy, count, sums, 0, 2);
+    return adds ? lazy_collect_as(*lazy, count, sums, 1, 1) : lazy_collect_as(*lazy, count, sums, 0, 1);
 }
 
 static ALWAYS_INLINE double lazy_rebase_as(tw_lazy lazy, int64_t count, double shift, double kept, double l1, double l2,
@@ -145,9 +162,8 @@ static ALWAYS_INLINE double lazy_rebase_as(tw_lazy lazy, int64_t count, double s
 #pragma omp simd reduction(+ : penalty)
     EACH(count) {
         const double stiffness = WIDTH == 2 ? lazy.columns[2 * i + 1] : 0;
-        const double mass = lazy.columns[WIDTH * i], excess = soft_threshold(mass, lazy.threshold);
-        const double coef = WIDTH == 2 ? excess / (stiffness + lazy.shift) : excess * (1 / lazy.shift);
-        const double sunk = excess == 0 ? mass : copysign(lazy.threshold, mass);
+        const double mass = lazy.columns[WIDTH * i], coef = coef_of(lazy, i, WIDTH);
+        const double sunk = fabs(mass) <= lazy.threshold ? mass : copysign(lazy.threshold, mass);
         penalty += l1 * fabs(coef) + l2 / 2 * coef * coef;
         lazy.columns[WIDTH * i] = coef * (stiffness + shift) + kept * sunk;
     }

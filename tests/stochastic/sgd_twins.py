@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
+from sklearn.base import is_classifier
 
 SLOPES = {
     "squared": lambda y, z: z - y,
@@ -91,3 +92,11 @@ def adam(X, y, loss, step, size, passes):
         m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
         x = x - step * m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
     return x
+
+
+def stream(model, X, y, size, weights=None, first=0):
+    options = {"classes": np.unique(y)} if is_classifier(model) else {}
+    for start in range(first, len(y), size):
+        rows = slice(start, start + size)
+        model.partial_fit(X[rows], y[rows], sample_weight=None if weights is None else weights[rows], **options)
+    return model

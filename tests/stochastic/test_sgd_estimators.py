@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from stochastic import sgd_twins as twins
+from stochastic.sgd_twins import stream
 
 import talweg
 from talweg import LinearClassifier, LinearRegressor, SGDClassifier, SGDRegressor, losses
@@ -43,14 +44,6 @@ def excess(model, X, y, weights=None, loss="squared"):
         for m in (model, exact)
     )
     return ours / best - 1
-
-
-def stream(model, X, y, size, weights=None, first=0):
-    options = {"classes": np.unique(y)} if isinstance(model, SGDClassifier) else {}
-    for start in range(first, len(y), size):
-        rows = slice(start, start + size)
-        model.partial_fit(X[rows], y[rows], sample_weight=None if weights is None else weights[rows], **options)
-    return model
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -380,6 +373,7 @@ for fit in fits:
         ({"average": -1}, "average"),
         ({"batch_size": 0}, "batch_size"),
         ({"random_state": "seed"}, "random_state"),
+        ({"class_weight": {-1: 0, 1: 0}}, "weight of zero"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"verbose": "yes"}, "verbose"),
         ({"early_stopping": True, "validation_fraction": 0}, "validation_fraction"),
@@ -415,15 +409,6 @@ def test_a_2d_y_is_fitted_column_by_column(streams):
     assert_allclose(model.predict(X).T, [train(X, y, weights).predict(X) for y in Y.T], rtol=1e-9)
     with pytest.raises(ValueError, match="number has changed"):
         model.partial_fit(X, Y[:, 0])
-
-
-@pytest.mark.parametrize("in_x", [False, True])
-def test_a_huber_stream_survives_a_late_outlier(in_x):
-    rng = np.random.default_rng(0)
-    X, coef = rng.normal(size=(10_000, 4)), np.array([1.0, -2.0, 0.5, 1.0])
-    y = X @ coef + 0.1 * rng.normal(size=10_000)
-    (X[:, 3] if in_x else y)[-10] = 1e6
-    assert_allclose(stream(SGDRegressor("huber", random_state=0), X, y, 500).coef_, coef, atol=0.1)
 
 
 def test_values_whose_squares_underflow_are_refused_unless_they_are_zeros():

@@ -175,13 +175,26 @@ def test_saga_reaches_the_optimum(method, loss, terms):
     assert_allclose(result.x, exact.x, atol=1e-6)
 
 
-def test_saga_with_weights_an_offset_and_timestamps():
+@pytest.mark.parametrize("spread", [100, 1e5, 1e7])
+@pytest.mark.parametrize("l1", [0, 0.02])
+def test_saga_with_weights_an_offset_and_timestamps(spread, l1):
     (X, y), rng = twins.make_problem(loss="logistic"), np.random.default_rng(0)
     X, stamps = X.toarray(), rng.normal(size=(300, 1))
     options = {"sample_weight": rng.integers(0, 4, 300), "offset": rng.normal(size=300), "fit_intercept": True}
-    exact = minimize(objectives.Logistic(np.hstack([X, stamps]), y, **options), np.zeros(10), tol=1e-9)
-    fun = objectives.Logistic(np.hstack([X, 1.7e9 + 1e5 * stamps]), y, **options)
-    assert_allclose(minimize(fun, np.zeros(10), method="saga").fun, exact.fun, rtol=1e-6)
+    penalty, rescaled = (penalties.L1(l1, [1] * 8 + [share, 0]) if l1 else None for share in (1, 1 / spread))
+    exact = minimize(
+        objectives.Logistic(np.hstack([X, stamps]), y, **options), np.zeros(10), penalty=rescaled, tol=1e-9
+    )
+    fun = objectives.Logistic(np.hstack([X, 1.7e9 + spread * stamps]), y, **options)
+    result = minimize(fun, np.zeros(10), method="saga", penalty=penalty)
+    assert result.status == "converged"
+    assert_allclose(result.fun, exact.fun, rtol=1e-8)
+
+
+def test_saga_does_not_take_slow_progress_beside_timestamps_for_convergence():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    fun = objectives.LeastSquares(1.7e9 + 100 * np.column_stack([a, a + 1e-4 * b]), b + noise, fit_intercept=True)
+    assert not minimize(fun, np.zeros(3), method="saga", max_iter=300).success
 
 
 @pytest.mark.parametrize("method", NOISY, ids=str)

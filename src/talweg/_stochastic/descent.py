@@ -23,6 +23,11 @@ class DivergenceError(ValueError):
     pass
 
 
+def slowdown(rows_seen: Vector | int, entries: float, n_columns: int) -> Vector:
+    """How many times lower the level is after that many rows, each with about so many entries."""
+    return np.sqrt(1 + rows_seen / (1 + math.sqrt(entries * n_columns)))
+
+
 class Schedule(NamedTuple):
     """Step t, counted from 0, has size first / (lag + t) ** power."""
 
@@ -35,7 +40,7 @@ class Schedule(NamedTuple):
         return self.first * (self.lag + np.arange(start, start + count, dtype=np.float64)) ** -self.power
 
 
-class Progress(NamedTuple):
+class Checkpoint(NamedTuple):
     """All that a model needs in order to go on."""
 
     coef: Vector
@@ -61,7 +66,7 @@ class Trainer:
     def __init__(
         self,
         risk: Risk,
-        start: Progress,
+        start: Checkpoint,
         steps: Schedule | Scaling,
         batch_size: int,
         average_from: int | None,
@@ -111,8 +116,7 @@ class Trainer:
         self.cooling = self.pace / rows
 
     def _levels(self, scaling: Scaling, rows_seen: Vector) -> Vector:
-        dimension = 1 + math.sqrt(scaling.entries * self.risk.matrix.shape[1])
-        for_each_row = self.batch_size / np.sqrt(1 + rows_seen / dimension)
+        for_each_row = self.batch_size / slowdown(rows_seen, scaling.entries, self.risk.matrix.shape[1])
         return np.minimum(self.level * for_each_row, self.level if self.batch_size == 1 else self.gain) / self.curvature
 
     def _shift(self) -> float:
@@ -135,6 +139,8 @@ class Trainer:
 
     def advance(self, order: Order, wants_objective: bool = True) -> float:
         """Step through these rows. Returns their mean loss at the moment that each was met, plus the last penalty."""
+        if self.rows_seen > self.start.rows:
+            self.descent.set_shift(self._shift(), KEPT if self.scaling else 0)
         scores, sizes = np.empty(len(order)), self._sizes(len(order))
         self.pace, self.last_step = max(self.pace - self.cooling * len(order), 0), float(sizes[-1])
         plain = len(sizes)
@@ -146,7 +152,6 @@ class Trainer:
             self._begin_average()
             self.descent.run(order[cut:], sizes[plain:], scores[cut:])
         self.steps_taken, self.rows_seen = self.steps_taken + len(sizes), self.rows_seen + len(order)
-        self.descent.set_shift(self._shift(), KEPT if self.scaling else 0)
         objective = self.risk.mean_loss(order, scores) + self.descent.penalty() if wants_objective else scores[-1]
         if not math.isfinite(objective + self.descent.intercept):
             raise self._divergence()
@@ -185,16 +190,15 @@ class Trainer:
         if not self._probe_loss() < (limit or math.inf):
             raise self._divergence()
 
-    def progress(self) -> Progress:
+    def checkpoint(self) -> Checkpoint:
         descent, coef, sums = self.descent, self.descent.coef(), self.start.sums
         lift = self.scaling.lift if self.scaling else lambda _: 0.0
-        with np.errstate(all="ignore"):
-            if not math.isfinite(coef.sum()):
-                raise self._divergence()
+        if not descent.is_finite:
+            raise self._divergence()
         if self.sums is not None:
             sums = self.sums + (0 if sums is None else sums)
             sums[-1] -= lift(self.sums)
-        return Progress(
+        return Checkpoint(
             coef, descent.intercept - lift(coef), self.start.losses, self.steps_taken, self.rows_seen,
             sums, self.start.samples + descent.samples, descent.until_sample, self.first_loss,
         )  # fmt: skip

@@ -8,12 +8,13 @@ import numpy as np
 from talweg._checks import Vector
 from talweg._core.stochastic.passes import Saga, SparseAdaGrad
 from talweg._core.stochastic.visits import Rows
-from talweg._stochastic.descent import DivergenceError, Progress, Schedule, Trainer
+from talweg._stochastic.descent import Checkpoint, DivergenceError, Schedule, Trainer
 from talweg._stochastic.risk import Order, Risk, Shuffler
 from talweg._stochastic.scaling import ColumnSums, LossSums, Scaling
 from talweg._stochastic.walks import Course, GuardedWalk, Walk
 
 SAGA_LEVEL = 0.35  # the share of its own slope that a typical row's step takes back
+ROUNDING = 1e-14  # of the terms that cancel in a score
 
 
 def _split(risk: Risk, x: Vector) -> tuple[Vector, float]:
@@ -51,7 +52,7 @@ class DescentWalk(Walk):
         self.risk, self.course = risk, course
 
     def begin(self, x: Vector, value: float, gradient: Vector, value_at: Callable[[Vector], float]) -> None:
-        risk, course, start = self.risk, self.course, Progress(*_split(self.risk, x))
+        risk, course, start = self.risk, self.course, Checkpoint(*_split(self.risk, x))
         steps: Schedule | Scaling
         if course.step is None:
             losses, steps = measure(risk)
@@ -70,7 +71,7 @@ class DescentWalk(Walk):
     def advance(self) -> Vector:
         try:
             self.trainer.advance(self.rows.next(), wants_objective=False)
-            model = self.trainer.progress().model()
+            model = self.trainer.checkpoint().model()
         except DivergenceError:
             return _join(self.risk, np.full(self.risk.matrix.shape[1], math.nan), math.nan)
         self.step = self.trainer.last_step
@@ -87,6 +88,7 @@ class SagaWalk(GuardedWalk):
         self.risk, self.step, n_rows = risk, course.step or 1.0, len(risk.y)
         self.scaling: Scaling | None = None
         self.steps: Vector | float
+        self.before: Vector | None = None  # the point before the latest
         if course.step is None:
             rows, repeats = self._choose_steps()
         else:
@@ -128,8 +130,25 @@ class SagaWalk(GuardedWalk):
     def advance(self) -> Vector:
         self.saga.run(self.rows.next())
         coef = self.saga.coef()
-        self.latest = _join(self.risk, coef, self.saga.intercept - self._lift(coef))
+        self.before, self.latest = self.latest, _join(self.risk, coef, self.saga.intercept - self._lift(coef))
         return self.latest
+
+    def distance(self, x: Vector, gradient: Vector) -> float:
+        """A column far from zero, such as a timestamp, magnifies the intercept's rounding into a large gradient.
+
+        So x is as near as can be when it has come to rest, and a step in centred units would be lost in that rounding.
+        """
+        risk, scaling = self.risk, self.scaling
+        if scaling is None or not len(scaling.centred) or self.before is None:
+            return math.inf
+        (coef, _), (slopes, slope) = _split(risk, x), _split(risk, gradient.copy())
+        rounding = ROUNDING * abs(scaling.centres * coef[scaling.centred]).sum()
+        if (move := float(abs(x - self.before).max())) > rounding:
+            return math.inf
+        slopes[scaling.centred] -= scaling.centres * slope
+        slopes = np.where(coef == 0, np.maximum(abs(slopes) - risk.l1, 0), slopes + risk.l1 * np.sign(coef))
+        step = math.sqrt((slopes**2 * self.steps).sum() * self.intercept_step) + abs(slope) * self.intercept_step
+        return move if step <= rounding else math.inf
 
 
 class AdaGradStepper:

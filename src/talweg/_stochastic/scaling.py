@@ -4,6 +4,8 @@ Both are sums over the rows seen so far, so they serve a stream as they do a mat
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +68,7 @@ class ColumnSums(NamedTuple):
     table_weight: float = 0.0
 
     def plus(self, risk: Risk, curvature: float, may_centre: bool = True) -> tuple["ColumnSums", Scaling]:
-        """With the rows of this risk, whose loss has about this curvature."""
+        """With the rows of this risk, whose loss has about this curvature. They take over the table."""
         rows, weights = Rows(risk.matrix), risk.all_weights()
         square, entries = rows.totals(weights)
         new = self._replace(
@@ -81,16 +83,40 @@ class ColumnSums(NamedTuple):
         if square < 1e10 * _LEAST_STIFFNESS * entries and max(risk.l2, risk.l1**2) < 1e10 * _LEAST_STIFFNESS:
             raise ValueError("X holds values so small that their squares underflow; rescale it")
         is_easy = curvature * square < _EVEN_CONDITION * risk.l2 * new.rows
-        if is_easy or (self.table is None and _looks_even(risk, rows, square, entries)):
-            return new, Scaling(square + _LEAST_STIFFNESS, entries, square, np.empty(0, np.int64), np.empty(0))
-        table = np.zeros((risk.matrix.shape[1], 4)) if self.table is None else self.table.copy()
-        weight = rows.tally(weights, table, self.table_weight)
-        scaling = _scale_columns(table, weight, entries, square, may_centre and risk.fit_intercept)
-        return new._replace(table=table, table_weight=weight), scaling
+        if is_easy or (self.table is None and _looks_even(risk, rows, square, entries, 1000 if self.rows else 100)):
+            return new, new._replace(table=None).scaling(may_centre=False)
+        table = np.zeros((risk.matrix.shape[1], 4)) if self.table is None else np.require(self.table, requirements="W")
+        new = new._replace(table=table, table_weight=rows.tally(weights, table, self.table_weight))
+        return new, new.scaling(may_centre and risk.fit_intercept)
+
+    def scaling(self, may_centre: bool) -> Scaling:
+        square, entries = self.square / self.weight, self.entries / self.weight
+        if self.table is None:
+            return Scaling(square + _LEAST_STIFFNESS, entries, square, np.empty(0, np.int64), np.empty(0))
+        return _scale_columns(self.table, self.table_weight, entries, square, may_centre)
+
+    @contextmanager
+    def restored_on_error(self, risk: Risk) -> Iterator[None]:
+        """Takes these rows out of the table again if the block fails, without copying more of it than they touch."""
+        table = self.table
+        if table is None or not table.flags.writeable:
+            yield
+            return
+        is_wide = risk.matrix.shape[1] > 8 * risk.matrix.shape[0] * self.entries / self.weight
+        touched = Rows(risk.matrix).entries(risk.rows())[0] if is_wide else np.arange(len(table))
+        earlier = table.take(touched, axis=0)
+        try:
+            yield
+        except BaseException:
+            table[touched] = earlier
+            raise
 
 
-def _looks_even(risk: Risk, rows: Rows, square: float, entries: float) -> bool:
-    """Whether a sample shows the columns of a wide, sparse X to be in like units. Steps of their own would be slow."""
+def _looks_even(risk: Risk, rows: Rows, square: float, entries: float, slack: float) -> bool:
+    """Whether a sample shows the columns of a wide, sparse X to be in like units. Steps of their own would be slow.
+
+    A column's mean square may be off by the factor `slack`. A stream needs more, as each batch is a chance to fail.
+    """
     if (
         risk.matrix.shape[1] < max(_WIDE, 64 * entries)
         or len(sample := risk.sample(64 + int(4096 / (entries + 1)))) < 64
@@ -102,12 +128,13 @@ def _looks_even(risk: Risk, rows: Rows, square: float, entries: float) -> bool:
         return False
     squares = np.bincount(places, values**2)
     ratios = (squares / counts)[counts >= 4] * (entries / square)
-    return bool(squares.max() < squares.sum() / 8 and ratios.min(initial=1) > 0.01 and ratios.max(initial=1) < 100)
+    return bool(squares.max() < squares.sum() / 8 and ((1 / slack < ratios) & (ratios < slack)).all())
 
 
 def _scale_columns(table: Vector, all_weight: float, entries: float, square: float, may_centre: bool) -> Scaling:
     """Each column in units of its non-zeros or, if it is centred, of its spread."""
-    scales, full = measure_columns(table, all_weight)
+    factor = max(entries + may_centre, 1)
+    stiffness, full = measure_columns(table, all_weight, factor, _LEAST_STIFFNESS)
     weight, first, total, squares = table[full].T
     share, nonzero_mean = weight / all_weight, first + total / weight
     means = share * nonzero_mean
@@ -115,10 +142,9 @@ def _scale_columns(table: Vector, all_weight: float, entries: float, square: flo
     is_offset = means**2 > variances
     # Centring slows sparse rows, so it is not worth it for a few columns that are mildly off centre.
     is_offset &= may_centre and ((means**2 > 16 * variances).any() or 8 * is_offset.sum() > entries)
-    scales[full[is_offset]] = variances[is_offset]
+    stiffness[full[is_offset]] = np.maximum(factor * variances[is_offset], _LEAST_STIFFNESS)
     square = max(square - (means[is_offset] ** 2).sum(), variances.sum())
-    scales *= max(entries + may_centre, 1)
-    return Scaling(np.maximum(scales, _LEAST_STIFFNESS, out=scales), entries, square, full[is_offset], means[is_offset])
+    return Scaling(stiffness, entries, square, full[is_offset], means[is_offset])
 
 
 class LossSums(NamedTuple):

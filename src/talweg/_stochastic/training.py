@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from talweg._checks import Vector
-from talweg._progress import Progress as Bar
-from talweg._stochastic.descent import Progress, Schedule, Trainer
+from talweg._progress import Progress
+from talweg._stochastic import outliers
+from talweg._stochastic.descent import Checkpoint, Schedule, Trainer
 from talweg._stochastic.risk import Order, Risk, Shuffler
 from talweg._stochastic.scaling import ColumnSums, Scaling
 from talweg._threads import starting_threads
@@ -49,10 +50,11 @@ class Holdout(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    progress: Progress
+    checkpoint: Checkpoint
     passes: int
     last_gain: float | None  # relative, for each pass; None if progress had come to an end, or was not watched
     seed: int  # for the passes to come
+    far_targets: Order  # the rows that have one
 
 
 class _Cancelled(Exception):
@@ -69,17 +71,17 @@ class Training:
         plan: Plan,
         columns: ColumnSums,
         holdout: Holdout | None,
-        bar: Bar,
+        bar: Progress,
     ) -> None:
         self.risk, self.targets, self.plan, self.columns, self.holdout = risk, targets, plan, columns, holdout
         self.running: dict[int, Trainer] = {}
-        self.bar, self.is_cancelled = bar, False
+        self.bar, self.is_cancelled, self.earlier_columns = bar, False, columns
+        self.guards = plan.schedule is None and outliers.is_exposed(risk, columns)
 
-    def run(self, starts: Sequence[Progress]) -> list[Outcome]:
+    def run(self, starts: Sequence[Checkpoint]) -> list[Outcome]:
         risk, plan = self.risk, self.plan
-        self.starts = [
-            start._replace(losses=start.losses.plus(replace(risk, y=self.targets(k)))) for k, start in enumerate(starts)
-        ]
+        self.earlier = starts
+        self.starts = [self._prepare(start, replace(risk, y=self.targets(k))) for k, start in enumerate(starts)]
         self.steps: Schedule | Scaling
         if plan.schedule is None:
             self.columns, self.steps = self.columns.plus(risk, self.starts[0].losses.curvature(risk))
@@ -97,8 +99,16 @@ class Training:
                 for trainer in list(self.running.values()):
                     trainer.descent.is_cancelled = True
 
+    def _prepare(self, start: Checkpoint, risk: Risk) -> Checkpoint:
+        losses = start.losses.plus(risk)
+        if self.guards:
+            start = outliers.absorb_far_entries(risk, start, self.columns)
+        return start._replace(losses=losses)
+
     def _train(self, k: int) -> Outcome:
-        plan, risk = self.plan, replace(self.risk, y=self.targets(k))
+        plan, risk, far = self.plan, replace(self.risk, y=self.targets(k)), np.empty(0, np.int64)
+        if self.guards:
+            risk, far = outliers.damp_far_targets(risk, self.earlier[k], self.earlier_columns)
         shuffler = Shuffler(risk.rows(), plan.seed, retraces=plan.schedule is None)
         batch_size = min(plan.batch_size, len(shuffler.rows))
         trainer = self.running[k] = Trainer(
@@ -113,7 +123,7 @@ class Training:
             )
         trainer.check()
         del self.running[k]
-        return Outcome(trainer.progress(), passes, last_gain, shuffler.seed or 0)
+        return Outcome(trainer.checkpoint(), passes, last_gain, shuffler.seed or 0, far)
 
     def _advance(self, trainer: Trainer, shuffler: Shuffler, passes: int, wants_objective: bool) -> float:
         if self.is_cancelled:

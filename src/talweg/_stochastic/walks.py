@@ -57,6 +57,10 @@ class Walk:
         """Given the objective at that point: whether the pass has been undone, and is to be made again."""
         return False
 
+    def distance(self, x: Vector, gradient: Vector) -> float:
+        """From the latest point to the minimiser, in the largest entry, if the walk can tell."""
+        return math.inf
+
 
 class GuardedWalk(Walk):
     """Halves an automatic step after a pass that ends well above the start, and makes that pass again.

@@ -275,6 +275,10 @@ cdef class Passes(Method):
         self.measure_residual()
         return MOVED
 
+    cdef double distance(self) except -1 nogil:
+        with gil:
+            return self.walk.distance(to_array(self.point.x), to_array(self.point.gradient))
+
     cdef int measure_residual(self) except -1 nogil:
         """The length of the gradient mapping, and what rounding may hide of it."""
         if not self.problem.is_composite:

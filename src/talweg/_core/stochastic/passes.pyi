@@ -26,6 +26,7 @@ class Descent(Pass):
     stride: int
     until_sample: int
     samples: int
+    is_finite: bool
     def start(
         self,
         coef: Vector,

@@ -6,7 +6,7 @@ The objective is a `Risk` of talweg._stochastic.risk.
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int64_t
 
 from talweg._core.losses.loss cimport Loss
@@ -112,6 +112,7 @@ cdef class Descent(Pass):
     cdef double curvature, intercept_stiffness, intercept_share
     cdef double[::1] sums  # of the coefficients and the intercept, for the average
     cdef public int64_t stride, until_sample, samples  # the average takes every stride-th iterate
+    cdef readonly bint is_finite  # what `coef` last returned
 
     def start(self, const double[::1] coef, double intercept, Rule rule, int64_t batch_size,
               const double[::1] stiffness, double shift, double curvature, double intercept_stiffness,
@@ -158,10 +159,10 @@ cdef class Descent(Pass):
         return steps_of(kernels).lazy_rebase(&self.lazy, self.n_columns, shift, kept, self.l1, self.l2)
 
     def coef(self):
-        result = np.zeros(self.n_columns)
+        result = np.empty(self.n_columns)
         cdef double[::1] out = result
         with nogil:
-            steps_of(kernels).lazy_collect(&self.lazy, self.n_columns, &out[0])
+            self.is_finite = isfinite(steps_of(kernels).lazy_collect(&self.lazy, self.n_columns, False, &out[0]))
         return result
 
     def run(self, const int64_t[::1] order, const double[::1] steps, double[::1] scores):
@@ -253,7 +254,7 @@ cdef class Descent(Pass):
 
     cdef int sample(self) except -1 nogil:
         if self.until_sample == 0:
-            steps_of(kernels).lazy_collect(&self.lazy, self.n_columns, &self.sums[0])
+            steps_of(kernels).lazy_collect(&self.lazy, self.n_columns, True, &self.sums[0])
             self.sums[self.n_columns] += self.intercept
             self.samples += 1
             self.until_sample = self.stride

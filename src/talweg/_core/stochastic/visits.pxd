@@ -34,7 +34,7 @@ cdef extern from "steps.h" nogil:
         double count_nonzero(const Row*) noexcept nogil
         double lazy_dot(const Lazy*, const Row*, double*) noexcept nogil
         void lazy_add(const Lazy*, const Row*, double) noexcept nogil
-        void lazy_collect(const Lazy*, int64_t, double*) noexcept nogil
+        double lazy_collect(const Lazy*, int64_t, bint, double*) noexcept nogil
         double lazy_rebase(Lazy*, int64_t, double, double, double, double) noexcept nogil
         double saga_dot(const SagaState*, const Row*) noexcept nogil
         void saga_step(const SagaState*, const Row*, double, double) noexcept nogil

@@ -195,15 +195,20 @@ cdef class Rows:
         return result
 
 
-def measure_columns(const double[:, ::1] sums, double total):
-    """From the sums of `tally`: the mean square of each column's non-zeros, and the columns that are over half full."""
+def measure_columns(const double[:, ::1] sums, double total, double factor, double least):
+    """From the sums of `tally`: each column's stiffness, and the columns that are over half full.
+
+    The stiffness is `factor` times the mean square of the non-zeros, and no less than `least`.
+    """
     result = np.empty(sums.shape[0])
     cdef double[::1] out = result
     cdef Indices full = Indices()
     cdef int64_t j
+    cdef double square
     with nogil:
         for j in range(sums.shape[0]):
-            out[j] = (sums[j, 3] + 2 * sums[j, 1] * sums[j, 2]) / (sums[j, 0] + 1e-300) + sums[j, 1] * sums[j, 1]
+            square = (sums[j, 3] + 2 * sums[j, 1] * sums[j, 2]) / (sums[j, 0] + 1e-300) + sums[j, 1] * sums[j, 1]
+            out[j] = max(factor * square, least)
             if 2 * sums[j, 0] > total:
                 full.append(j)
     return result, np.array([full.data[j] for j in range(full.size)], np.int64)

@@ -11,8 +11,9 @@ from sklearn.utils.validation import column_or_1d
 
 from talweg._checks import Vector, as_array, check_flag, check_number, check_weights
 from talweg._operands import Operand, finite_copy
-from talweg._progress import Progress as Bar
-from talweg._stochastic.descent import Progress
+from talweg._progress import Progress
+from talweg._stochastic.descent import Checkpoint
+from talweg._stochastic.outliers import FAR_TARGET
 from talweg._stochastic.risk import Risk
 from talweg._stochastic.scaling import ColumnSums, LossSums
 from talweg._stochastic.training import Holdout, Outcome, Plan, Training
@@ -51,13 +52,13 @@ class Stream(NamedTuple):
     columns: ColumnSums = ColumnSums()
     weighted_rows: int = 0
     mean_weight: float = 0.0
-    models: tuple[Progress, ...] = ()  # without an average, their coefficients are left to coef_
+    models: tuple[Checkpoint, ...] = ()  # without an average, their coefficients are left to coef_
 
     @classmethod
     def restore(cls, stored: tuple[Any, ...]) -> "Stream":
         """Loading gives tuples without their names."""
         stream = cls(*stored)
-        models = (model._replace(losses=LossSums(*model.losses)) for model in map(Progress._make, stream.models))
+        models = (model._replace(losses=LossSums(*model.losses)) for model in map(Checkpoint._make, stream.models))
         return stream._replace(columns=ColumnSums(*stream.columns), models=tuple(models))
 
     def weigh(self, weights: Vector) -> tuple["Stream", Vector | None]:
@@ -98,17 +99,19 @@ class StochasticModel(LinearModel):
         if earlier and not goes_on and plan.schedule is None:
             starts = [start._replace(rows=min(earlier.models[0].rows, WARM_PASSES * n_rows)) for start in starts]
         total = None if plan.passes is None or plan.tol is not None else plan.passes * targets.width
-        with Bar(type(self).__name__, total, "pass", enabled=bool(self.verbose)) as bar:
+        bar = Progress(type(self).__name__, total, "pass", enabled=bool(self.verbose))
+        with stream.columns.restored_on_error(risk), bar:
             training = Training(risk, targets.of_model, plan, stream.columns, holdout, bar)
             outcomes = training.run(starts)
-        _warn_if_unsettled(outcomes, plan)
+            _warn_if_unsettled(outcomes, plan)
+            _warn_of_far_targets(outcomes, targets)
         # A later batch can measure the columns anew, and the table would be four times the size of the model.
         columns = training.columns if is_partial else training.columns._replace(table=None, table_weight=0.0)
         self._store(outcomes, stream._replace(seed=outcomes[0].seed, columns=columns), loss, targets.classes, encoding)
 
     def _starts(
         self, shape: tuple[int, int], from_last: bool, stream: Stream, coef_init: Any = None, intercept_init: Any = None
-    ) -> list[Progress]:
+    ) -> list[Checkpoint]:
         """From the stream's models, with any change that the user has made to coef_ and intercept_ since."""
         coefs, intercepts = (self._dense_coef(), np.ravel(self.intercept_)) if from_last else (np.zeros(shape), None)
         if coef_init is not None:
@@ -125,7 +128,7 @@ class StochasticModel(LinearModel):
         if intercepts is not None and len(intercepts) != shape[0]:
             raise ValueError(f"intercept_init has {len(intercepts)} entries, but the data need {shape[0]}")
         starts = []
-        for k, model in enumerate(stream.models or [Progress(np.empty(0))] * shape[0]):
+        for k, model in enumerate(stream.models or [Checkpoint(np.empty(0))] * shape[0]):
             if not (model.samples and self.average):
                 intercept = None if intercepts is None else float(intercepts[k])
                 coef = np.ascontiguousarray(coefs[k], np.float64)
@@ -149,7 +152,7 @@ class StochasticModel(LinearModel):
         return Holdout(held, targets.weights[held] / targets.weights[held].max()), weights
 
     def _store(self, outcomes: list[Outcome], stream: Stream, loss: Loss, classes: Any, encoding: Any) -> None:
-        models = [outcome.progress for outcome in outcomes]
+        models = [outcome.checkpoint for outcome in outcomes]
         coefs, intercepts = zip(*(model.model() for model in models), strict=True)
         coef = coefs[0][None] if len(coefs) == 1 else np.array(coefs)
         self._keep(coef, np.array(intercepts), loss=loss, classes=classes, encoding=encoding)
@@ -173,6 +176,17 @@ def _given_weights(sample_weight: Any, n_rows: int) -> Vector:
         return np.ones(n_rows)
     check_weights(sample_weight, n_rows)
     return np.full(n_rows, np.asarray(sample_weight, np.float64))
+
+
+def _warn_of_far_targets(outcomes: list[Outcome], targets: Targets) -> None:
+    for k, outcome in enumerate(outcomes):
+        for row in outcome.far_targets[:1]:
+            warnings.warn(
+                f"Row {row} of this batch has the target {targets.of_model(k)[row]:g}, over {FAR_TARGET} times as far "
+                "from the mean as is usual in the stream. With this loss, one such row can outweigh all the others. "
+                "If it is an error, drop it or use loss='huber'.",
+                stacklevel=4,
+            )
 
 
 def _warn_if_unsettled(outcomes: list[Outcome], plan: Plan) -> None:

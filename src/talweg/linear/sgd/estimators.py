@@ -199,6 +199,8 @@ class SGDClassifier(Classifier, _Estimator):
         if self.class_weight is not None:
             shares = np.bincount(numbers, weights / weights.max(), len(classes))
             weights = weights * _class_weights(self.class_weight, classes, shares / shares.sum())[numbers]
+            if not weights.any():
+                raise ValueError("class_weight gives every row a weight of zero; at least one must be non-zero")
         return Targets(numbers, classes, weights)
 
     def _has_probabilities(self) -> bool:

@@ -1,9 +1,10 @@
-"""A built-in objective whose columns are in very different units, under each kind of term."""
+"""An objective whose columns are in very different units, under each kind of term."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
+from solvers.problems import quietly
 
 from talweg import constraints, minimize, penalties
 from talweg.objectives import LeastSquares, Quadratic
@@ -67,6 +68,16 @@ def test_a_distant_start_within_bounds(method):
         result = minimize(stretched(1e8), start, method=method, bounds=(-0.3, 0.3))
         assert result.success
         assert_allclose(result.fun, least, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "accelerated", "proximal"])
+@pytest.mark.parametrize("terms", [{}, {"bounds": (-0.3, 0.3)}, {"penalty": penalties.L1(0.02)}], ids=str)
+def test_a_stiff_variable_of_a_python_function_does_not_hide_the_others(terms, method):
+    objective = stretched(1e8)
+    least = minimize(objective, np.zeros(8), **terms).fun
+    for start in np.random.default_rng(0).normal(size=(3, 8)):
+        result = quietly(minimize, objective.value_and_gradient, start, True, method=method, max_iter=200, **terms)
+        assert not result.success or result.fun <= least * (1 + 1e-4)
 
 
 def test_a_term_that_cannot_allow_for_the_units_names_them():

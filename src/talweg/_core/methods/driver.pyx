@@ -91,7 +91,8 @@ cdef class Driver:
     cdef Doubles records
     cdef object observer
     cdef double tol, xtol, gtol, ftol, min_step, max_seconds, start_time
-    cdef double first_residual, first_extent, extent, widest, least_value, least_residual, best_residual, move
+    cdef double first_residual, first_extent, extent, widest, least_value, least_residual, best_residual
+    cdef double move, change  # of the last step: in the largest entry of x, and in the value
     cdef int64_t max_iter, last_progress, idle_steps, blind_steps, descents
     cdef readonly int64_t nit
     cdef readonly double optimality
@@ -144,6 +145,7 @@ cdef class Driver:
             return BLEW_UP if outcome == DIVERGED else self.judge_standstill()
         self.nit += 1
         self.move = farthest(self.problem.size, self.point.x.data, self.method.trial.x.data)
+        self.change = fabs(self.point.value - self.method.trial.value)
         if self.method.trial.value < min(self.point.value, self.best.value):
             self.best.copy(self.method.trial)
             self.best_residual = residual
@@ -218,7 +220,7 @@ cdef class Driver:
         if is_done and not self.method.is_at_saddle:
             # Of a tiny x, only the stiffest entry may have moved yet.
             if self.extent >= 0.1 or self.gauge.is_vanishing() or not self.falls_along_an_axis():
-                if not self.falls_in_scaled_units():
+                if not self.hides_a_fall():
                     return CONVERGED
             self.optimality = 1
         if self.extent > 1e60 * max(self.first_extent, 1.0) or self.point.value < -1e250:
@@ -233,7 +235,7 @@ cdef class Driver:
             return GTOL
         if self.nit and self.move <= self.xtol:
             return XTOL
-        if self.nit and fabs(self.point.value - self.method.trial.value) <= self.ftol:
+        if self.nit and self.change <= self.ftol:
             return FTOL
         if self.nit and self.method.step_size < self.min_step:
             return MIN_STEP
@@ -253,7 +255,7 @@ cdef class Driver:
         cdef bint is_lost_in_error = self.method.residual <= 3 * self.problem.objective.gradient_error
         if not (began_here or has_fallen or is_lost_in_error):
             return STALLED
-        if (not (began_here or is_lost_in_error) and self.is_on_a_slope()) or self.falls_in_scaled_units():
+        if (not (began_here or is_lost_in_error) and self.is_on_a_slope()) or self.hides_a_fall():
             return STALLED
         if self.passes_probe(max(self.tol, 1e-10) if has_fallen else 1e-7) or is_lost_in_error:
             return CONVERGED
@@ -278,13 +280,16 @@ cdef class Driver:
             self.problem.evaluate(self.point)
         return evidence.falls_along_an_axis(self.problem, self.point, self.method.trial)
 
-    cdef bint falls_in_scaled_units(self) except -1 nogil:
+    cdef bint hides_a_fall(self) except -1 nogil:
+        """Whether variables in unlike units have made the point look better than `tol`."""
         cdef double tol = max(self.tol, 1e-10)
-        if not self.problem.scales or self.extent <= tol * self.unit():
+        if self.extent <= tol * self.unit():
             return False
         if not self.method.has_gradient:
             self.problem.evaluate(self.point)
-        return evidence.falls_in_scaled_units(self.problem, self.point, self.method.trial, tol)
+        if self.problem.scales:
+            return evidence.falls_in_scaled_units(self.problem, self.point, self.method.trial, tol)
+        return evidence.falls_beyond(self.problem, self.point, self.method.trial, 100 * max(tol, 1e-6) * self.extent)
 
     cdef double scale(self) noexcept nogil:
         return self.extent if self.extent > 1e-6 * self.unit() else self.unit()

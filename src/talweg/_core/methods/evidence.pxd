@@ -19,5 +19,6 @@ cdef class Gauge:
 
 
 cdef bint falls_along_an_axis(Problem problem, Point point, Point trial) except -1 nogil
+cdef bint falls_beyond(Problem problem, Point point, Point trial, double reach) except -1 nogil
 cdef bint falls_in_scaled_units(Problem problem, Point point, Point trial, double tol) except -1 nogil
 cdef double probe(Problem problem, Point point, Point near, Point far, double push, double reach) except -1 nogil

@@ -55,25 +55,52 @@ cdef class Gauge:
         return (self.path() - self.paths.data[mark]) / self.lows.data[mark]
 
 
+cdef int64_t steepest_below(Point point, double ceiling) noexcept nogil:
+    """The variable whose slope is the steepest that is under the ceiling, or -1."""
+    cdef int64_t i, steepest = -1
+    cdef double slope = 0
+    for i in range(point.x.size):
+        if slope < fabs(point.gradient.data[i]) < ceiling:
+            slope, steepest = fabs(point.gradient.data[i]), i
+    return steepest
+
+
+cdef bint falls_along(Problem problem, Point point, Point trial, int64_t i, double gain) except -1 nogil:
+    """Whether a move of one variable delivers half of the gain that its slope promises."""
+    trial.x.assign(problem.size, point.x.data)
+    trial.x.data[i] = point.x.data[i] - gain / point.gradient.data[i]
+    problem.project(trial.x.data)
+    return trial.x.data[i] != point.x.data[i] and problem.measure(trial) and trial.value < point.value - gain / 2
+
+
 cdef bint falls_along_an_axis(Problem problem, Point point, Point trial) except -1 nogil:
     """Try the few steepest variables one at a time, since a very stiff one blocks any step that they share."""
-    cdef int64_t i, steepest
-    cdef double slope, ceiling = INFINITY, gain = 1e-4 * fabs(point.value)
-    cdef double extent = kernels.largest(problem.size, point.x.data)
-    cdef const double* gradient = point.gradient.data
+    cdef int64_t i
+    cdef double slope = INFINITY, gain = 1e-4 * fabs(point.value), extent = kernels.largest(problem.size, point.x.data)
     for _ in range(4):
-        slope, steepest = 0, 0
-        for i in range(problem.size):
-            if slope < fabs(gradient[i]) < ceiling:
-                slope, steepest = fabs(gradient[i]), i
+        i = steepest_below(point, slope)
+        slope = fabs(point.gradient.data[i]) if i >= 0 else 0
         if not gain < 1e-2 * max(extent, 1.0) * slope:
             break
-        trial.x.assign(problem.size, point.x.data)
-        trial.x.data[steepest] = point.x.data[steepest] - gain / gradient[steepest]
-        problem.project(trial.x.data)
-        if gain > 1e-10 * extent * slope and problem.measure(trial) and trial.value < point.value - gain / 2:
+        if gain > 1e-10 * extent * slope and falls_along(problem, point, trial, i, gain):
             return True
-        ceiling = slope
+    return False
+
+
+cdef bint falls_beyond(Problem problem, Point point, Point trial, double reach) except -1 nogil:
+    """Whether the value follows its tangent for `reach` along an axis: a stiff variable has then hidden a soft one.
+
+    Only slopes that are neither tiny beside the value nor about to use it up are tried, which at a minimum is few.
+    """
+    cdef double slope = fabs(point.value) / reach, floor = 1e-8 * slope
+    cdef int64_t i
+    for _ in range(4):
+        i = steepest_below(point, slope)
+        slope = fabs(point.gradient.data[i]) if i >= 0 else 0
+        if not slope > floor:
+            break
+        if falls_along(problem, point, trial, i, slope * reach):
+            return True
     return False
 
 

@@ -132,8 +132,9 @@ def prepare_clarabel(kind, path, seconds):
 
 
 def cpu_time():
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    """Under a limit on CPU time, `time.process_time` moves only at the kernel's ticks, of up to 10 ms."""
+    uses = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(use.ru_utime + use.ru_stime for use in uses)
 
 
 def measure(solver, kind, path, options, pipe):

@@ -71,6 +71,27 @@ def with_idle_bounds(program, size):
     }
 
 
+def with_variables(program, c, A_ub, lower):
+    """Further ones, which enter only the inequalities."""
+    count = len(c)
+    return program | {
+        "c": np.r_[program["c"], c],
+        "H": np.pad(program["H"], (0, count)),
+        "A_ub": np.c_[program["A_ub"], A_ub],
+        "A_eq": np.pad(program["A_eq"], [(0, 0), (0, count)]),
+        "lower": np.r_[program["lower"], np.full(count, lower)],
+        "upper": np.r_[program["upper"], np.full(count, np.inf)],
+    }
+
+
+def side_by_side(*programs):
+    def join(name):
+        parts = [program[name] for program in programs]
+        return sparse.block_diag(list(map(sparse.csr_array, parts))) if parts[0].ndim == 2 else np.concatenate(parts)
+
+    return {name: join(name) for name in programs[0]}
+
+
 def complementary(cone, rng):
     """A point on the cone's boundary, and one in the dual cone that is orthogonal to it."""
     w = rng.normal(size=cone.n)

@@ -114,6 +114,14 @@ def test_huge_bounds_count_only_where_they_are_met(quadratic, size, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("size", [1e-300, 1e-160, 1e160])
+def test_numbers_whose_squares_overflow(size):
+    assert solve_lp([-1, -2], [[size, size], [1, 3]], [4 * size, 6], lower=0).fun == pytest.approx(-5)
+    assert solve_lp([-size, -2], [[size, 1], [size, 3]], [4, 6], lower=0).fun == pytest.approx(-5)
+    largest = np.finfo(float).max
+    assert solve_qp([1, 1], [-1, -2], [[1, 1]], [1], lower=-largest, upper=largest).x == pytest.approx([0, 1])
+
+
 @backends
 @pytest.mark.parametrize("large", [1e5, 1e15])
 def test_a_large_bound_hides_no_contradiction(backend, large):
@@ -138,9 +146,71 @@ def test_far_solutions_are_not_taken_for_none():
     assert not result.success or result.fun == pytest.approx(np.exp(30))
 
 
-def test_a_tiny_cost_still_counts():
-    assert solve_lp([1, 1, 1e-9], lower=[0, 0, None]).status == "unbounded"
-    assert solve_lp([1, 1, -1e-9], [[0, 1, 1]], [5], lower=0).x == pytest.approx([0, 0, 5])
+@pytest.mark.parametrize("tiny", [1e-9, 1e-13, 1e-30])
+def test_a_tiny_cost_still_counts(tiny):
+    c = [1, 1, -tiny]
+    assert solve_lp(c, lower=0).status == "unbounded"
+    assert solve_qp([1, 0, 0], c, lower=0).status == "unbounded"
+    assert solve_lp(c, lower=0, x_cones=[cones.SecondOrder(2), cones.Free(1)]).status == "unbounded"
+    assert solve_lp(c, [[0, 1, 1]], [5], lower=0).x == pytest.approx([0, 0, 5])
+    assert solve_lp(c, lower=0, upper=1 / tiny).fun == pytest.approx(-1)
+    assert solve_lp([1, 1, 1, -tiny, 0], [[0, 0, 0, 1, -1]], [0], lower=0).status == "unbounded"
+
+
+@kinds
+@pytest.mark.parametrize("penalty", [1e6, 1e14])
+def test_heavy_penalties_hide_no_other_cost(quadratic, penalty):
+    """Each inequality gets a slack, which is too dear to use."""
+    for seed in SEEDS:
+        program, x = planted.polyhedral(seed, quadratic)
+        m = len(program["b_ub"])
+        program = planted.with_variables(program, np.full(m, penalty), -np.eye(m), lower=0)
+        result = Program(**program).solve()
+        assert result.status == "optimal"
+        assert_allclose(result.x[: len(x)], x, atol=1e-5)
+
+
+@kinds
+def test_rounding_in_place_of_a_zero_cost_does_no_harm(quadratic):
+    for seed in SEEDS:
+        program, x = planted.polyhedral(seed, quadratic)
+        program = planted.with_variables(program, [1e-17, -3e-17, 0], np.zeros((len(program["b_ub"]), 3)), -np.inf)
+        result = Program(**program, ranges=(-99, np.random.default_rng(seed).normal(size=(8, len(x) + 3)), 99)).solve()
+        assert result.status == "optimal"
+        assert_allclose(result.x[: len(x)], x, atol=1e-5)
+
+
+@pytest.mark.parametrize("huge", [1e8, 1e11, 1e14])
+def test_a_huge_coefficient_of_a_variable_on_its_bound_excuses_no_error(huge):
+    """x₂ = 0 is best, and then the first row binds."""
+    A, b = [[-0.8, huge, -1.1], [0, 0.1, -0.7]], [0, 0.52]
+    result = solve_lp([0, -0.4, 1], A, b, lower=[None, 0, None], upper=[1, None, None])
+    assert result.status == "optimal" and result.x == pytest.approx([1, 0, -0.8 / 1.1], abs=1e-6)
+
+
+def test_huge_coefficients_of_a_tiny_variable_excuse_no_error():
+    A, b = np.array([[8.6e7, -1e-3, 0.05], [-6e8, -0.66, -1e6], [-1.8, -0.48, -0.44]]), [-0.8, 0, 0]
+    result = solve_lp([-0.3, 0.9, 1.4], A, b, lower=[-0.5, None, 0], upper=[2, None, None])
+    assert result.status == "optimal" and result.x == pytest.approx(np.linalg.solve(A, b), rel=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e-9, 1, 1e9])
+@backends
+def test_a_variable_that_shares_no_row_has_units_of_its_own(unit, backend):
+    A, b = [[1 / unit, 0], [0, 1]], [0, 5]
+    assert solve_lp([-1 / unit, -1], A, b, lower=0, upper=[unit, None], backend=backend).fun == pytest.approx(-5)
+    result = solve_qp([1, unit**2], [-9, -3 * unit], [[1, 0]], [1], backend=backend)
+    assert result.status == "optimal" and result.x * [1, unit] == pytest.approx([1, 3])
+
+
+@kinds
+def test_a_tiny_part_of_a_program_is_not_taken_for_rounding(quadratic):
+    for seed in range(6):
+        (large, x), (small, z) = planted.polyhedral(seed, quadratic), planted.polyhedral(seed + 100, quadratic)
+        optimum = sum(part["c"] @ at + at @ part["H"] @ at / 2 for part, at in [(large, x), (small, z)])
+        small, _ = planted.in_other_units(small, seed, length=1e-13)
+        result = Program(**planted.side_by_side(large, small)).solve()
+        assert result.status in ("inaccurate", "failed") or result.fun == pytest.approx(optimum)
 
 
 @pytest.mark.parametrize("none", [np.zeros((0, 2)), sparse.csr_array((0, 2)), []], ids=["dense", "sparse", "list"])

@@ -41,10 +41,9 @@ def run_apart(call: Callable[[], Value], seconds: float) -> Value:
         except subprocess.TimeoutExpired:
             raise TimeoutError from None
     if process.returncode:
-        last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
-        is_memory = (
-            re.search("memory|bad_alloc", errors.decode(errors="replace"), re.IGNORECASE) or process.returncode == -9
-        )
+        complaint = errors.decode(errors="replace").strip()
+        last_words = complaint.rpartition("\n")[2]
+        is_memory = re.search("memory|bad_alloc", complaint, re.IGNORECASE) or process.returncode == -9  # killed
         raise (MemoryError if is_memory else ChildProcessError)(f"exit code {process.returncode}: {last_words}")
     return pickle.loads(output)  # type: ignore[no-any-return]
 

@@ -19,6 +19,7 @@ from talweg.programs.program import Program
 INFINITY = 1e20  # writers put this or more for a missing bound
 FIXED_FIELDS = [slice(1, 3), slice(4, 12), slice(14, 22), slice(24, 36), slice(39, 47), slice(49, 61)]
 SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False, "MAX": True, "MAXIMIZE": True, "MAXIMISE": True}
+LOWER_BOUNDS, UPPER_BOUNDS = {"LO", "FX", "FR", "MI"}, {"UP", "FX", "FR", "PL"}
 DISCRETE_BOUNDS = {"BV", "LI", "UI", "SC", "SI"}
 Entries = tuple[list[int], list[int], list[float]]
 
@@ -196,32 +197,18 @@ class _Reader:
         kind, names = fields[0].upper(), fields[1:]
         if kind in DISCRETE_BOUNDS:
             raise _discrete_error(f"a bound of kind {kind} makes a variable integer or semi-continuous")
-        self.expect(
-            fields, (2, 3, 4) if kind in ("FR", "MI", "PL") else (3, 4), "a kind of bound, a column and a number"
-        )
-        value = math.nan
-        if (
-            kind not in ("FR", "MI", "PL")
-            or len(names) == 3
-            or (names[-1] not in self.columns and names[0] in self.columns)
-        ):
-            value = _number(names.pop(), True)
-        inf = math.inf
-        kinds = {
-            "LO": (value, None),
-            "UP": (None, value),
-            "FX": (value, value),
-            "FR": (-inf, inf),
-            "MI": (-inf, None),
-            "PL": (None, inf),
-        }
-        if kind not in kinds:
+        needs_number = kind not in ("FR", "MI", "PL")  # some writers give these one too, which means nothing
+        self.expect(fields, (3, 4) if needs_number else (2, 3, 4), "a kind of bound, a column and a number")
+        has_number = needs_number or len(names) == 3 or (names[-1] not in self.columns and names[0] in self.columns)
+        value = _number(names.pop(), True) if has_number else math.nan
+        if kind not in LOWER_BOUNDS | UPPER_BOUNDS:
             raise ValueError(f"{kind!r} is not a kind of bound")
         column = self.find(self.columns, names[-1], "COLUMNS")
         if self.is_first_set("BOUNDS", names[:-1]):
-            for bounds, bound in zip((self.lower, self.upper), kinds[kind], strict=True):
-                if bound is not None:
-                    bounds[column] = bound
+            if kind in LOWER_BOUNDS:
+                self.lower[column] = value if needs_number else -math.inf
+            if kind in UPPER_BOUNDS:
+                self.upper[column] = value if needs_number else math.inf
 
     def square(self, row: int | None, keyword: str) -> Callable[[list[str]], None]:
         entries = self.squares.setdefault(row, {})

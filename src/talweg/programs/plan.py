@@ -1,14 +1,15 @@
 """What to try, and in which order. The orders come from measurements on the published programs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from talweg.programs.backends import is_dense
 from talweg.programs.check import Point
 from talweg.programs.cost import MAX_SIMPLEX, WHOLE_ORDER, Cost
 from talweg.programs.form import Form
-from talweg.programs.scaling import Scaling, is_moderate, scaling_around
+from talweg.programs.scaling import Scaling, descents, is_moderate, scaling_around
 
 SUPERNODAL = 1e11  # flops above which Clarabel's factorisation outweighs PIQP's fewer and lighter steps
 DENSE_ENTRIES = 1e6  # the largest constraint matrix that is worth making dense
@@ -21,17 +22,16 @@ class Step(NamedTuple):
     options: dict[str, Any]
 
 
-@dataclass
-class Points:
+class Points(list[Point]):
     """What the steps have given so far."""
 
-    best: Point | None = None
-    last: Point | None = None
+    @property
+    def last(self) -> Point | None:
+        return self[-1] if self else None
 
-    def add(self, point: Point) -> None:
-        self.last = point
-        if self.best is None or point.error < self.best.error:
-            self.best = point
+    @property
+    def best(self) -> Point | None:
+        return min(self, key=lambda point: point.error, default=None)
 
     def are_within(self, tol: float) -> bool:
         return self.best is not None and self.best.error <= tol
@@ -107,3 +107,8 @@ def steps(
             yield from in_other_units
         if name == "highs":
             yield Step(name, "no presolve", natural, options | {"presolve": "off"})
+    for name in order:  # the solution may lie far beyond every unit that the data suggests
+        x, y = points.best[:2] if points.best else (np.zeros(len(form.c)), np.zeros(len(form.low)))
+        yield Step(name, "units of a descent", scaling_around(form, natural, descents(form, x, y)), usual.get(name, {}))
+        for point in _while_new(lambda: points.last, 2):
+            yield Step(name, "units of the last point", scaling_around(form, natural, point.x), _accuracy(name, 1e-10))

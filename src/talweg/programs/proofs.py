@@ -55,7 +55,6 @@ def _is_proof(error: float, terms: Vector) -> bool:
     return bool(error <= PROOF_ERROR and terms.sum() > max(10 * error, 1e-12) * abs(terms).sum())
 
 
-@np.errstate(all="ignore")
 def prove_infeasible(form: Form, natural: Scaling, candidate: Vector) -> Proof | None:
     """Looks for duals with Aᵀy + z = 0, whose sum of the constraints says that 0 is at least a positive number."""
     for y in _variants(form.A.T, signed(form, candidate), 1 / natural.rows):
@@ -71,7 +70,6 @@ def prove_infeasible(form: Form, natural: Scaling, candidate: Vector) -> Proof |
     return None
 
 
-@np.errstate(all="ignore")
 def prove_unbounded(recession: Form, natural: Scaling, candidate: Vector) -> Proof | None:
     """Looks for a direction that no constraint stops, and in which the objective falls."""
     for ray in _variants(recession.A, np.clip(candidate, recession.lower, recession.upper), natural.x):

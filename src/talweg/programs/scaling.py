@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from talweg._checks import Vector
-from talweg.programs.form import Answer, Form, Indices, finite, row_of_each_entry, scaled, with_values
+from talweg.programs.form import Answer, Form, Indices, finite, row_of_each_entry, scaled
 
+NOISE = 1e-11  # the share of its neighbours below which a number may be what rounding left of a zero
 FAR = 1e7  # a bound this many units out is first left out,
 GAP = 1e3  # if it is also this many times further out than the nearer ones
 
@@ -40,7 +41,7 @@ class Scaling(NamedTuple):
 def typical(values: Vector, default: float = 1.0) -> float:
     """The lower median of the magnitudes, without zeros and what rounding has left in place of zeros."""
     sizes = abs(values)
-    sizes = np.sort(sizes[sizes > 1e-11 * min(sizes.max(initial=0), 1)])
+    sizes = np.sort(sizes[sizes > NOISE * min(sizes.max(initial=0), 1)])
     return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else default
 
 
@@ -82,7 +83,9 @@ def equilibrate(form: Form) -> tuple[Vector, Vector]:
 
 def natural_scaling(form: Form) -> Scaling:
     x, rows = equilibrate(form)
-    norms = np.maximum(np.sqrt(with_values(form.A, form.A.data**2) @ x**2), rows)  # a long row needs less of each
+    entries = row_of_each_entry(form.A)
+    squares = np.bincount(entries, (form.A.data * x[form.A.indices] / rows[entries]) ** 2, len(rows))
+    norms = rows * np.sqrt(np.maximum(squares, 1))  # a long row needs less of each
     low, high = np.concatenate([form.low / norms, form.lower / x]), np.concatenate([form.high / norms, form.upper / x])
     bounds = np.concatenate([low, high])
     # A bound that admits 0 may be idle, and then its size means nothing.
@@ -112,6 +115,12 @@ def scaling_around(form: Form, natural: Scaling, x: Vector) -> Scaling:
     return Scaling(sizes, rows, max(abs(form.c @ x + x @ (form.H @ x) / 2), natural.cost))
 
 
+def descents(form: Form, x: Vector, y: Vector) -> Vector:
+    """Where each variable would go alone, if the rows only charged their duals; x where nothing would stop it."""
+    ends = np.clip(x - (form.H @ x + form.c - form.A.T @ y) / form.H.diagonal(), form.lower, form.upper)
+    return np.where(abs(ends) < 1e100, ends, x)
+
+
 def relaxations(form: Form, natural: Scaling) -> Iterator[tuple[Form, float]]:
     """The program without its far bounds, such as 1e15, and then with more and more of them.
 
@@ -119,12 +128,12 @@ def relaxations(form: Form, natural: Scaling) -> Iterator[tuple[Form, float]]:
     """
     bounds = np.concatenate([form.low, form.high, form.lower, form.upper])
     units = np.concatenate([-natural.rows, natural.rows, -natural.x, natural.x])
-    lengths = finite(bounds / units)  # how many units each lets one go
+    lengths = np.minimum(finite(bounds) / units, 1e300)  # how many units each lets one go
     lengths[: len(form.low)] *= form.is_linear
     far, reach = np.sort(lengths[lengths > FAR / GAP]), 1.0
     for nearest in far[far > GAP * np.concatenate([[FAR / GAP], far])[:-1]]:
         kept = np.where(lengths >= nearest, units * np.inf, bounds)
         low, high, lower, upper = np.split(kept, np.cumsum([len(form.low), len(form.low), len(form.c)]))
         yield replace(form, low=low, high=high, lower=lower, upper=upper), reach
-        reach = min(nearest, 1e100)
+        reach = min(nearest, 1e200)
     yield form, reach

@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from talweg._checks import Vector
 from talweg.programs import backends
@@ -19,9 +21,11 @@ from talweg.programs.plan import Points, Step, steps
 from talweg.programs.proofs import Proof, prove_infeasible, prove_unbounded
 from talweg.programs.refinement import polish, precondition
 from talweg.programs.result import Attempt
-from talweg.programs.scaling import Scaling, natural_scaling, relaxations
+from talweg.programs.scaling import NOISE, Scaling, natural_scaling, relaxations
 
 ALWAYS_POLISH = 500  # variables and rows, up to which an exact answer costs little
+COST_RANGE = 1e3  # a cost this many times below the typical one gets a second check, in units that show it
+SECOND_LOOKS = 3  # the answers that it may ask for, in search of a better point and then of a ray
 METHODS: dict[str, Callable[..., Answer]] = {**backends.BACKENDS, "polish": polish, "precondition": precondition}
 
 
@@ -64,11 +68,8 @@ class Search:
             return Verdict("too_large")
         is_diagnosed = False
         for claim, x, y in self.answers():
-            if (
-                claim == "optimal"
-                or self.job.stop
-                or (claim != "infeasible" and self.points.are_within(max(self.tol, 1e-2)))
-            ):
+            is_close = claim != "infeasible" and self.points.are_within(max(self.tol, 1e-2))
+            if claim == "optimal" or is_close or self.job.stop:
                 continue
             if verdict := self._infeasible(y):
                 return verdict
@@ -77,15 +78,37 @@ class Search:
                 if verdict := self._diagnose(x if claim == "unbounded" else None):
                     return verdict
         best, is_solved = self.points.best, self.points.are_within(self.tol)
-        if (
-            not is_diagnosed
-            and (best is None or best.is_suspect or not is_solved)
-            and (verdict := self._diagnose(None))
-        ):
+        is_doubtful = best is None or best.is_suspect or not is_solved
+        if is_doubtful and not is_diagnosed and (verdict := self._diagnose(None)):
             return verdict
-        if best and is_solved and not (best.is_suspect and self.job.stop):
-            return Verdict("optimal", best)
-        return Verdict(self.job.stop or ("inaccurate" if best else "failed"), best)
+        if best is None:
+            return Verdict(self.job.stop or "failed")
+        is_optimal = is_solved and not (best.is_suspect and self.job.stop)
+        return self._mind_small_costs(best, "optimal" if is_optimal else self.job.stop or "inaccurate")
+
+    def _mind_small_costs(self, point: Point, status: str) -> Verdict:
+        """Beside large costs, such as penalties, a small one is overlooked even if its variable could go far.
+
+        It may also be what rounding left of a zero, which no answer resolves. Then the status stands unless refuted.
+        """
+        least, usual = self.checker.least_cost, self.checker.cost
+        if COST_RANGE * least >= usual or point.residuals.primal > self.tol:
+            return Verdict(status, point)
+        natural = self.natural._replace(cost=max(COST_RANGE * least, 1e-100 * usual))
+        search = Search(self.form, self.tol, self.job, "small costs, ", natural, self.reach)
+        search.points.append(search.checker.measure(point.x, point.y))
+        is_drowned = NOISE < least < NOISE * usual  # no noise in the user's units, but taken for it so far
+        for claim, _, _ in islice(search.answers(), None if is_drowned else SECOND_LOOKS):
+            if claim == "unbounded":
+                break
+        if search.points.are_within(self.tol):
+            return Verdict("optimal", search.points.best)
+        if ray := search._find_ray(None, SECOND_LOOKS):
+            return Verdict("unbounded", point, ray)
+        gain = point.objective - min(each.objective for each in search.points if each.residuals.primal <= self.tol)
+        if is_drowned or gain > self.tol * (abs(point.objective) + self.checker.cost_floor):
+            return Verdict(self.job.stop or "inaccurate", search.points.best)
+        return Verdict(self.job.stop or status, point)
 
     def answers(self) -> Iterator[Answer]:
         """In the program's units, until one is optimal or nothing is left to try."""
@@ -131,7 +154,7 @@ class Search:
             return claim
         point = self.checker.measure(x, y if self.form.c.any() or self.form.H.nnz else 0 * y)
         if math.isfinite(point.error):
-            self.points.add(point)
+            self.points.append(point)
         return f"{claim}, off by {point.error:.1e}"
 
     def _infeasible(self, y: Vector | None) -> Verdict | None:
@@ -143,7 +166,7 @@ class Search:
         if self.job.stop:
             return None
         form, (m, n), feasible = self.form, self.form.A.shape, None
-        checker = Checker(replace(form, H=0 * form.H, c=np.zeros(n)), self.natural)
+        checker = Checker(replace(form, H=sparse.csr_array((n, n)), c=np.zeros(n)), self.natural)
         search = Search(form.elastic(self.natural.rows / np.median(self.natural.x)), 0, self.job, "feasibility, ")
         for _, x, y in search.answers():
             if verdict := self._infeasible(y):
@@ -155,13 +178,14 @@ class Search:
         ray = feasible and self._find_ray(direction)
         return Verdict("unbounded", feasible, ray) if ray else None
 
-    def _find_ray(self, direction: Vector | None) -> Proof | None:
+    def _find_ray(self, direction: Vector | None, tries: int | None = None) -> Proof | None:
         recession, units = self.form.recession(), self.natural.x
         if direction is not None and (proof := prove_unbounded(recession, self.natural, direction)):
             return proof
         box = replace(recession, lower=np.maximum(recession.lower, -units), upper=np.minimum(recession.upper, units))
-        search = Search(box, 0, self.job, "ray, ")
-        for _, x, _ in search.answers():
+        natural = natural_scaling(box)
+        search = Search(box, 0, self.job, "ray, ", natural._replace(cost=min(natural.cost, self.natural.cost)))
+        for _, x, _ in islice(search.answers(), tries):
             if x is not None and (proof := prove_unbounded(recession, self.natural, x)):
                 return proof
             if (best := search.points.best) and best.error < 1e-5 and best.objective > -1e-7 * (abs(box.c) @ units):
@@ -175,7 +199,9 @@ def _meets_far_bounds(form: Form, relaxed: Form, x: Vector) -> bool:
     return not (below.any() or above.any() or (x < form.lower).any() or (x > form.upper).any())
 
 
+@np.errstate(all="ignore")
 def solve(form: Form, tol: float, job: Job) -> Verdict:
+    """Whatever overflows on the way, such as a bound in other units, fails its check or does no harm."""
     if (form.lower > form.upper).any() or (form.low > form.high).any():
         return Verdict("infeasible")
     natural, failures = natural_scaling(form), []

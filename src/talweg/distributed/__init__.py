@@ -1,6 +1,7 @@
 """Linear models on Dask arrays of row blocks. Dask is imported only once such an array is passed.
 
-`blocks` and `sums` run on the workers, and import neither Dask nor scikit-learn. `rounds` alone speaks to a scheduler.
+`blocks`, `targets` and `sums` run on the workers, and import neither Dask nor scikit-learn. `rounds` alone speaks to a
+scheduler.
 """
 
 from typing import Any

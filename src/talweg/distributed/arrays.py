@@ -28,9 +28,14 @@ def row_blocks(array: Any) -> Parts:
 
 def as_rows(values: Any, name: str) -> Any:
     """A Dask array if it is any Dask collection, and otherwise a NumPy one."""
+    array: Any = values
     if not is_dask(values):
         array = as_array(values, name)
-    elif not isinstance(array := getattr(values, "to_dask_array", lambda: values)(), da.Array):
+    elif hasattr(values, "to_dask_array"):  # which would turn categories and nullable numbers into objects, and warn
+        array = values.map_partitions(blocks.from_frame, meta=np.empty((0,) * values.ndim))
+        if array.ndim == 2:
+            array = da.Array(array.dask, array.name, (array.chunks[0], (len(values.columns),)), meta=array._meta)
+    elif not isinstance(values, da.Array):
         raise ValueError(f"{name} is a Dask {type(values).__name__}, not a Dask array")
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} needs an entry for each row, but has shape {array.shape}")

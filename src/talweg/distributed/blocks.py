@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from talweg._checks import Vector, as_array, as_floats, check_vector, not_finite_error
+from talweg._checks import Vector, as_array
 from talweg._core.matrix.matrix import ArrayMatrix
 from talweg._design import check_design
 from talweg.distributed import kernels
-from talweg.losses import Loss
+from talweg.distributed.targets import Targets
 
 Features = NDArray[np.int32]
 
@@ -39,14 +39,6 @@ class Block:
         return int(X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sparse.issparse(X) else X.nbytes)
 
 
-class Targets(NamedTuple):
-    """As in `Problem`; the weights of all the blocks sum to 1."""
-
-    y: Vector
-    weights: Vector
-    offset: Vector | None
-
-
 class Shape(NamedTuple):
     rows: int
     columns: int
@@ -64,6 +56,12 @@ def side_by_side(*chunks: Any) -> Any:
     return sparse.hstack(parts, format="csr") if any(map(sparse.issparse, parts)) else np.hstack(parts)
 
 
+def from_frame(frame: Any) -> NDArray[Any]:
+    """Of a partition of a series or data frame. NumPy takes None for a missing number, but not pandas's NA."""
+    array = np.asarray(frame)
+    return np.where(frame.notna(), array, np.array(None)) if array.dtype == object else array
+
+
 def count_rows(chunk: Any) -> int:
     return int(chunk.shape[0])
 
@@ -75,84 +73,6 @@ def cut(first: int, length: int, *chunks: Any) -> Any:
 def measure(block: Block) -> Shape:
     X = block.array
     return Shape(X.shape[0], X.shape[1], int(X.size), sparse.issparse(X))
-
-
-def check_targets(rows: range, y: Any, weights: Any, offset: Any, loss: Loss) -> Targets:
-    """The labels, the weights and the offset's shape stay as they were given."""
-    n = len(rows)
-    weights = check_vector(np.full(n, weights) if np.ndim(weights) == 0 else weights, "sample_weight", n)
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight must not be negative, but row {rows[weights.argmin()]} has {weights.min()}")
-    y = as_array(y, "y")
-    y = y[:, 0] if y.shape == (n, 1) else y
-    if y.ndim != 1 or len(y) != n:
-        raise ValueError(f"y should be a 1d array with an entry for each row, but has shape {y.shape} for {n} rows")
-    if not loss.classifies or y.dtype.kind == "f":
-        check_vector(y, "y", n)
-    y = y if weights.all() else np.where(weights > 0, y, y[weights.argmax()])
-    if not loss.classifies:
-        y = check_vector(y, "y", n)
-        try:
-            if weights.any():
-                loss.check_target(y)
-        except ValueError as error:
-            raise ValueError(f"{error}, counting from row {rows.start}") from None
-    if offset is not None and not np.isfinite(offset := as_floats(as_array(offset, "offset"), "offset")).all():
-        raise not_finite_error(offset, "offset")
-    return Targets(y, weights, offset)
-
-
-def tally(given: Targets, classifies: bool) -> tuple[float, NDArray[Any], Vector]:
-    """The largest weight, each label, and its weight in units of that. Without classes, the top y stands for all."""
-    if not (largest := float(given.weights.max())):
-        return 0, given.y[:0], np.zeros(0)
-    if not classifies:
-        return largest, given.y.max(keepdims=True), (given.weights / largest).sum(keepdims=True)
-    try:
-        labels, numbers = np.unique(given.y, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
-    sums: Any = np.bincount(numbers, given.weights / largest)
-    if labels.dtype.kind == "f" and (labels % 1).any():  # three such labels are enough to be refused
-        few = np.sort(np.argsort(labels % 1 == 0, kind="stable")[:3])
-        labels, sums = labels[few], sums[few]
-    return largest, labels, sums
-
-
-def encode(given: Targets, key: tuple[float, NDArray[Any], Vector, Vector], classifies: bool) -> Targets:
-    """The key has the largest weight, and for each label of the tally its code and the factor for its weights."""
-    largest, labels, codes, factors = key
-    numbers = labels.searchsorted(given.y) if classifies else 0
-    offset = None if given.offset is None else np.ascontiguousarray(given.offset.reshape(len(given.y), -1).T)
-    return Targets(codes[numbers] if classifies else given.y, given.weights / largest * factors[numbers], offset)
-
-
-def beside(_: Block | None, targets: Targets) -> Targets:
-    """Depending on the block brings the targets to its worker."""
-    y, weights, offset = targets
-    return Targets(y, weights, None if offset is None else np.ascontiguousarray(offset))
-
-
-def against_the_rest(targets: Targets, k: int) -> Targets:
-    y, weights, offset = targets
-    return Targets(2.0 * (y == k) - 1, weights, None if offset is None else offset[k : k + 1])
-
-
-def survey_targets(targets: Targets, is_of_difference: bool, width: int) -> tuple[float, float, Vector, Vector]:
-    """The range of y; the weighted sum of y, or each class's share; the weighted sums of the offset and its square."""
-    y, weights, offset = convert_targets(targets, 0, 1) if is_of_difference else targets
-    sums: Any = np.bincount(y.astype(np.intp), weights, width) if width > 1 else (weights * y).sum(keepdims=True)
-    offset = np.zeros((width, 1)) if offset is None else np.where(weights > 0, offset, 0)
-    moments = np.array([(weights * offset).sum(axis=1), (weights * offset**2).sum(axis=1)])
-    return float(y.min()), float(y.max()), sums, moments
-
-
-def convert_targets(targets: Targets, shift: float, scale: float) -> Targets:
-    """For a loss of y − z, which takes the offset into y."""
-    y, weights, offset = targets
-    y = y if offset is None else y - offset[0]
-    y = np.where(weights > 0, y, y[weights.argmax()])
-    return Targets(y / scale - shift / scale, weights, None)
 
 
 def survey_columns(block: Block, targets: Targets) -> tuple[Vector, bool]:
@@ -176,10 +96,6 @@ def extremes(block: Block, targets: Targets) -> Vector:
     X = _weighted_rows(block.array, targets)
     low, high = (np.ravel(side.toarray() if sparse.issparse(side) else side) for side in (X.min(axis=0), X.max(axis=0)))
     return np.array([-low, high], dtype=np.float64)
-
-
-def greatest(*arrays: Vector) -> Vector:
-    return np.asarray(np.max(arrays, axis=0))
 
 
 def convert_columns(block: Block, targets: Targets, scales: Vector, shifts: Vector) -> Block:
@@ -215,12 +131,6 @@ def deal_columns(block: Block, count: int) -> list[Any]:
 
 def stack(*pieces: Any) -> Block:
     return Block(sparse.vstack(pieces, format="csr"))
-
-
-def take_targets(targets: Targets) -> Targets:
-    y, weights, offset = targets
-    kept = weights > 0
-    return Targets(y[kept], weights[kept], None if offset is None else offset[:, kept])
 
 
 def _weighted_rows(X: Any, targets: Targets) -> Any:

@@ -5,6 +5,7 @@ import numpy as np
 from talweg._checks import Vector
 from talweg.distributed import kernels, sums
 from talweg.distributed.risk import Point, Risk
+from talweg.distributed.rounds import greatest
 from talweg.distributed.steps import Allowance, Smooth, WorkingSet, step_on_face
 from talweg.distributed.subproblems import Aim, Penalty, Proposal
 from talweg.linear.minimizing import ROUNDING, SMALL
@@ -133,4 +134,4 @@ class Newton:
         if not isinstance(loss, Logistic | Tweedie) or before is self.point:
             return False
         step = sums.Coefficients.of(self.point.coef - before.coef, self.point.intercept - before.intercept)
-        return bool(risk.sum(sums.escape, risk.targets, step, loss, by=sums.farthest) > 0.5)
+        return bool(risk.sum(sums.escape, risk.targets, step, loss, by=greatest) > 0.5)

@@ -15,6 +15,7 @@ from talweg.distributed import blocks
 from talweg.distributed.arrays import aligned, as_rows, check_dask_matrix, row_blocks
 from talweg.distributed.blocks import Shape
 from talweg.distributed.rounds import Parts, Scheduler, for_each
+from talweg.distributed.targets import Targets, against_the_rest, beside, check_targets, encode, tally
 from talweg.linear.problem import Problem, check_problem
 from talweg.linear.settings import Settings
 
@@ -39,7 +40,7 @@ class RemoteProblem(Problem):
 
     def one_against_the_rest(self, k: int) -> "RemoteProblem":
         part: Any = super().one_against_the_rest(k)
-        return replace(part, targets=self.targets and for_each(blocks.against_the_rest, self.targets, k))  # type: ignore[no-any-return]
+        return replace(part, targets=self.targets and for_each(against_the_rest, self.targets, k))  # type: ignore[no-any-return]
 
     def with_targets(self) -> tuple["RemoteProblem", Parts]:
         """The blocks that have weight, and their targets."""
@@ -49,11 +50,11 @@ class RemoteProblem(Problem):
         spans = list(map(slice, edges[:-1], edges[1:]))
         kept = [k for k, span in enumerate(spans) if self.weights[span].any()]
         targets = [
-            blocks.Targets(self.y[span], self.weights[span], None if self.offset is None else self.offset[:, span])
+            Targets(self.y[span], self.weights[span], None if self.offset is None else self.offset[:, span])
             for span in (spans[k] for k in kept)
         ]
         problem = replace(self, blocks=self.blocks.select(kept), shapes=[self.shapes[k] for k in kept])
-        return problem, self.scheduler.keep(blocks.beside, problem.blocks, Parts.of(targets))
+        return problem, self.scheduler.keep(beside, problem.blocks, Parts.of(targets))
 
 
 def check_remote_problem(
@@ -88,7 +89,7 @@ def check_remote_problem(
         edges = np.cumsum([0, *lengths])
         weights = 1.0 if sample_weight is None else sample_weight
         given = scheduler.keep(
-            blocks.check_targets,
+            check_targets,
             Parts.of([range(edges[k], edges[k + 1]) for k in kept]),
             split(y, "y"),
             weights if isinstance(weights, Real) else split(weights, "sample_weight"),
@@ -99,8 +100,8 @@ def check_remote_problem(
         if offset is not None:
             local = replace(local, offset=_check_offset_shape(as_rows(offset, "offset").shape, local.width))
         kept = [kept[k] for k in weighted]
-        targets = for_each(blocks.encode, given.select(weighted), keys, settings.loss.classifies)
-        targets = scheduler.keep(blocks.beside, parts.select(kept), targets)
+        targets = for_each(encode, given.select(weighted), keys, settings.loss.classifies)
+        targets = scheduler.keep(beside, parts.select(kept), targets)
     return RemoteProblem(
         **vars(local), scheduler=scheduler, blocks=parts.select(kept), shapes=[shapes[k] for k in kept], targets=targets
     )
@@ -126,8 +127,8 @@ def _summarize(
 
     Also return which blocks have weight, and the keys that encode them.
     """
-    tallies = scheduler.collect(blocks.tally, given, settings.loss.classifies)
-    if not (largest := max(tally[0] for tally in tallies)):
+    tallies = scheduler.collect(tally, given, settings.loss.classifies)
+    if not (largest := max(own for own, _, _ in tallies)):
         raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
     labels = np.concatenate([labels for _, labels, _ in tallies])
     weights = np.concatenate([own / largest * sums for own, _, sums in tallies])

@@ -11,7 +11,8 @@ from talweg._checks import Vector
 from talweg._core.penalties.penalty import ModelPenalty
 from talweg.distributed import blocks, kernels, sums
 from talweg.distributed.problem import RemoteProblem
-from talweg.distributed.rounds import Parts, for_each
+from talweg.distributed.rounds import Parts, for_each, greatest
+from talweg.distributed.targets import convert_targets, survey_targets
 from talweg.linear.units import DOMINANT, Units, convert_target, safe_scale
 
 EPS, TINY = float(np.finfo(np.float64).eps), float(np.finfo(np.float64).tiny)
@@ -71,6 +72,12 @@ class Risk:
     @cached_property
     def column_entries(self) -> Any:
         return self.sum(blocks.count_entries) if self.is_sparse else np.full(self.n_features, self.n_rows)
+
+    def with_rows(self, fetch: Callable[..., Any]) -> RemoteProblem:
+        """The problem, with the targets that this task fetches from each block in place of its stand-ins."""
+        y, weights, offsets = zip(*self.scheduler.collect(fetch, self.targets), strict=True)
+        offset = None if offsets[0] is None else np.hstack(offsets)
+        return replace(self.problem, y=np.concatenate(y), weights=np.concatenate(weights), offset=offset)
 
     def expand(self, coef: Vector, intercept: Vector, damping: float) -> Point:
         model = sums.Coefficients.of(coef, intercept)
@@ -139,7 +146,7 @@ class Risk:
     def _survey_targets(self) -> Vector:
         """Convert y as in memory, and return a guess at the intercept."""
         is_of_difference = self.settings.loss._is_of_difference
-        found = self.scheduler.collect(blocks.survey_targets, self.targets, is_of_difference, self.width)
+        found = self.scheduler.collect(survey_targets, self.targets, is_of_difference, self.width)
         lows, highs, totals, offsets = map(np.array, zip(*found, strict=True))
         means, (offset_means, offset_squares) = totals.sum(axis=0), offsets.sum(axis=0)
         self.offset_squares = float(offset_squares.sum())
@@ -147,9 +154,7 @@ class Risk:
             y, weights = np.array([means[0], lows.min(), highs.max()]), np.array([1.0, 0, 0])
             y[0] = y[0].clip(y[1], y[2])
             self.units = convert_target(replace(self.problem, y=y, weights=weights, offset=None))[1]
-            self.targets = self.scheduler.keep(
-                blocks.convert_targets, self.targets, self.units.y_shift, self.units.y_scale
-            )
+            self.targets = self.scheduler.keep(convert_targets, self.targets, self.units.y_shift, self.units.y_scale)
         if is_of_difference or not self.settings.fit_intercept:
             return np.zeros(self.width)
         best = np.log(means) if self.width > 1 else kernels.best_constant(self.loss, means[0])
@@ -166,7 +171,7 @@ class Risk:
         self.means, self.squares = means if self.settings.fit_intercept else np.zeros_like(means), squares
 
     def _convert_columns(self, ridge: float) -> tuple[Vector, Vector]:
-        settings, sides = self.settings, self.sum(blocks.extremes, self.targets, by=blocks.greatest)
+        settings, sides = self.settings, self.sum(blocks.extremes, self.targets, by=greatest)
         ridges = (
             ridge * (not settings.standardize) * (1 if settings.penalty_factor is None else settings.penalty_factor)
         )

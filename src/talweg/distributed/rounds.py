@@ -12,13 +12,14 @@ from typing import Any
 from uuid import uuid4
 
 import dask
+import numpy as np
 from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 
 FAN_IN = 4
-_SHARED_BYTES = 2**16  # a larger argument is sent once, and the workers pass it on
+_SHARED_BYTES = 2**21  # an argument whose copies would take more is sent once, and the workers pass it on
 
 logger = logging.getLogger("talweg.distributed")
 Graph = dict[Any, Any]
@@ -49,7 +50,7 @@ def for_each(function: Callable[..., Any], *arguments: Any, index: tuple[int, ..
     count = next(len(argument.keys) for argument in arguments if isinstance(argument, Parts))
     columns = []
     for argument in arguments:
-        if not isinstance(argument, Parts) and sizeof(argument) > _SHARED_BYTES:
+        if not isinstance(argument, Parts) and count * sizeof(argument) > _SHARED_BYTES:
             argument = Parts.of([argument]).select([0] * count)
         if isinstance(argument, Parts):
             graph |= argument.graph
@@ -76,6 +77,10 @@ def add(*terms: Any) -> Any:
     for term in terms[2:]:
         total += term
     return total
+
+
+def greatest(*terms: Any) -> Any:
+    return np.max(terms, axis=0)
 
 
 class Scheduler:

@@ -6,7 +6,6 @@ span: a working set of directions, which takes no more rounds than conjugate gra
 """
 
 import operator
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -15,7 +14,7 @@ from talweg._checks import Vector
 from talweg._core.engine.engine import Engine
 from talweg._core.penalties.separable import ElasticNet
 from talweg._design import check_design
-from talweg.distributed import blocks, kernels, sums
+from talweg.distributed import blocks, kernels, sums, targets
 from talweg.distributed.risk import EPS, Risk
 from talweg.distributed.rounds import Parts, for_each, merged
 from talweg.distributed.subproblems import Proposal, solve
@@ -47,9 +46,7 @@ class Strips:
         numbers = Parts.of(range(count)).select(np.arange(count).repeat(n_blocks).tolist())
         pieces = for_each(operator.getitem, dealt.select([*range(n_blocks)] * count), numbers)
         self.strips = risk.scheduler.spread(merged(blocks.stack, pieces, n_blocks))
-        y, weights, offsets = zip(*risk.scheduler.collect(blocks.beside, None, risk.targets), strict=True)
-        offset = None if offsets[0] is None else np.hstack(offsets)
-        self.problem = replace(risk.problem, y=np.concatenate(y), weights=np.concatenate(weights), offset=offset)
+        self.problem = risk.with_rows(targets.all_rows)
         self.risk, self.intercept = risk, risk.first_intercept
         self.bases, self.images = np.empty((2, MOST_DIRECTIONS * risk.width, risk.n_rows))  # each a, and its XXᵀa
         self.coef = np.zeros((0, risk.width))  # of the directions

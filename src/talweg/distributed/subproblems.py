@@ -13,7 +13,7 @@ from talweg._core.engine.engine import Engine
 from talweg._core.objectives.risk import Risk as LocalRisk
 from talweg._core.penalties.penalty import ModelPenalty
 from talweg._design import check_design
-from talweg.distributed import blocks, kernels, sums
+from talweg.distributed import blocks, kernels, sums, targets
 from talweg.distributed.blocks import Features
 from talweg.distributed.risk import EPS, TINY, Point, Risk
 from talweg.linear.minimizing import ROUNDING, SMALL
@@ -78,9 +78,7 @@ class Columns:
         self.risk, self.features = risk, np.zeros(0, np.int32)
         self.X: Any = None
         self.engine: Engine | None = None
-        y, weights, offsets = zip(*risk.scheduler.collect(blocks.take_targets, risk.targets), strict=True)
-        offset = None if offsets[0] is None else np.hstack(offsets)
-        self.problem = replace(risk.problem, y=np.concatenate(y), weights=np.concatenate(weights), offset=offset)
+        self.problem = risk.with_rows(targets.weighted_rows)
 
     @staticmethod
     def bytes_for(risk: Risk, features: Features) -> float:

@@ -10,7 +10,8 @@ from scipy import sparse
 from talweg._checks import Vector
 from talweg._threads import serial_blas
 from talweg.distributed import kernels
-from talweg.distributed.blocks import Block, Features, Targets
+from talweg.distributed.blocks import Block, Features
+from talweg.distributed.targets import Targets
 from talweg.losses import Logistic, Loss
 
 _PANEL_ENTRIES = 2**20
@@ -93,7 +94,7 @@ def multiply_transposed(block: Block, vectors: Vector) -> Vector:
 
 
 def multiply_outer(block: Block, vectors: Vector) -> Vector:
-    return block.matrix @ kernels.transposed_product(block.matrix, vectors)
+    return block.matrix @ multiply_transposed(block, vectors)
 
 
 def certify(block: Block, rows: Rows, step: Vector, tilt: float, scales: Vector) -> tuple[Vector, Vector]:
@@ -121,10 +122,6 @@ def escape(block: Block, targets: Targets, step: Coefficients, loss: Loss) -> fl
     else:
         falls = moves[0] * y if isinstance(loss, Logistic) else np.where(y == 0, -moves[0], 0)
     return float(falls[targets.weights > 0].max())
-
-
-def farthest(*distances: float) -> float:
-    return max(distances)
 
 
 def gram(block: Block, rows: Rows, features: Features) -> Vector:
@@ -159,4 +156,4 @@ def _dense_gram(X: NDArray[np.floating], features: Features, roots: Vector) -> V
 
 
 def _transposed(block: Block, vectors: Vector) -> Vector:
-    return kernels.transposed_product(block.matrix, np.ascontiguousarray(vectors.T))
+    return multiply_transposed(block, np.ascontiguousarray(vectors.T))

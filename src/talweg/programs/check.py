@@ -95,7 +95,7 @@ class Checker:
         room = np.minimum(x - self.form.lower, self.form.upper - x)
         leeways = np.clip(1e9 * room, LEAST * self.leeways, self.leeways)
         units = np.minimum(self.form.abs_A @ leeways, self.row_units)
-        return FLOOR * np.where(self.form.is_linear, np.clip(1, LEAST * units, units), units)
+        return FLOOR * np.where(self.form.is_linear, np.clip(1, LEAST * units, units), units)  # type: ignore[no-any-return]
 
     def measure(self, x: Vector, y: Vector) -> Point:
         form = self.form

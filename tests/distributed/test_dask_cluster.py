@@ -75,7 +75,16 @@ def test_wide_ridge_goes_by_strips_of_columns(loss, classes, limit, monkeypatch,
     assert_allclose(path.coefs.toarray(), expected.coefs.toarray(), atol=1e-6)
     tasks = {name for name, _, _ in rounds()}
     assert "multiply_outer" in tasks
-    assert bool(tasks & {"multiply_hessian", "gram"}) == ("MOST_ROUNDS" in limit)
+    assert bool(tasks & {"multiply_hessian", "gram"}) == ("certify" in tasks) == ("MOST_ROUNDS" in limit)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_the_gap_from_strips_holds(loss, monkeypatch, rounds):
+    X, y = make(loss, 400, 20_000, density=0.02)
+    monkeypatch.setattr(strips, "LEAST_FEATURES", 0)
+    model = estimator(loss, l1_ratio=0, tol=1e-3).fit(in_blocks(X, (0.4,)), y)
+    assert "multiply" in {name for name, _, _ in rounds()}
+    assert Objective.of(model, X, y).gap(*parameters(model)) - 1e-11 <= model.gap_ <= 1e-3
 
 
 def test_files_cross_validation_and_predictions(client, tmp_path):

@@ -1,5 +1,6 @@
 """Dask's series and data frames: taken as y, weights and offsets, and refused as X."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import talweg
 
-dd = pytest.importorskip("dask.dataframe", exc_type=ImportError)  # it needs pyarrow
 X, labels = make("logistic", classes=3)
 numbers = np.arange(300) % 3
 

@@ -30,6 +30,16 @@ class Block:
     def matrix(self) -> ArrayMatrix:
         return check_design(self.array, 1).matrix
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape  # type: ignore[no-any-return]
+
+    def multiply(self, coef: Vector) -> Vector:
+        return self.matrix @ coef
+
+    def multiply_transposed(self, vectors: Vector) -> Vector:
+        return kernels.transposed_product(self.matrix, vectors)
+
     def __getstate__(self) -> dict[str, Any]:
         return {"array": self.array}
 

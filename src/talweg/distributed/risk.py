@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from talweg._checks import Vector
 from talweg._core.penalties.penalty import ModelPenalty
 from talweg.distributed import blocks, kernels, sums
+from talweg.distributed.dealt import Dealt
 from talweg.distributed.problem import RemoteProblem
 from talweg.distributed.rounds import Parts, for_each, greatest
 from talweg.distributed.targets import convert_targets, survey_targets
@@ -23,13 +24,19 @@ _BRACKETS = np.array([0, 0.9, 1, 1.1, 4, 1000])
 class Point:
     coef: Vector  # (features, width)
     intercept: Vector
-    rows: Parts  # each block's `sums.Rows`
+    keep_rows: Callable[[], Parts]  # which computes them once
+    all_rows: sums.Rows | None  # on the client, if X is dealt out in strips
     value: float
     gradient: Vector
     slopes: Vector  # the intercepts' gradient; zeros if there are none
     hessian: Vector  # the intercepts'
     slope_sizes: float
     means: Vector
+
+    @property
+    def rows(self) -> Parts:
+        """Each block's `sums.Rows`."""
+        return self.keep_rows()
 
     @cached_property
     def centred_gradient(self) -> Vector:
@@ -61,6 +68,7 @@ class Risk:
         self.entries = sum(shape.entries for shape in self.problem.shapes)
         self.is_sparse = any(shape.is_sparse for shape in self.problem.shapes)
         self.passes, self.null_value, self.units = 1.0, 0.0, Units()
+        self.dealt: Dealt | None = None
         self.first_intercept = self._survey_targets()
         self._survey_columns(ridge)
 
@@ -80,12 +88,13 @@ class Risk:
         return replace(self.problem, y=np.concatenate(y), weights=np.concatenate(weights), offset=offset)
 
     def expand(self, coef: Vector, intercept: Vector, damping: float) -> Point:
-        model = sums.Coefficients.of(coef, intercept)
-        rows = self.scheduler.keep(sums.Rows, self.blocks, self.targets, model, self.settings.loss, damping)
+        at = sums.Coefficients.of(coef, intercept), self.settings.loss, damping
+        keep_rows = cache(partial(self.scheduler.keep, sums.Rows, self.blocks, self.targets, *at))
         with np.errstate(all="ignore"):
-            value, gradient, slopes, hessian, sizes = self.sum(sums.differentiate, rows, passes=2)
+            all_rows = sums.Rows(self.dealt, self.dealt.targets, *at) if self.dealt else None
+            value, gradient, slopes, hessian, sizes = self._sum_rows(sums.differentiate, keep_rows, all_rows, passes=2)
         slopes = slopes if self.settings.fit_intercept else np.zeros(self.width)
-        return Point(coef, intercept, rows, value, gradient, slopes, hessian, sizes, self.means)
+        return Point(coef, intercept, keep_rows, all_rows, value, gradient, slopes, hessian, sizes, self.means)
 
     def relative(self, amount: float, objective: float) -> float:
         """As a share of the objective or, if the fit is perfect, of what rounding leaves of the null model's."""
@@ -114,7 +123,7 @@ class Risk:
             1 if penalty.is_smooth else penalty.largest_pressure(point.coef.ravel(), point.centred_gradient.ravel())
         )
         scales = np.unique(np.append((1 - max(1 - 1 / max(pressure, 1), 1e-12) * _BRACKETS).clip(0), 0))
-        gradient, gaps = self.sum(sums.certify, point.rows, step, tilt, scales)
+        gradient, gaps = self._sum_rows(sums.certify, point.keep_rows, point.all_rows, step, tilt, scales)
 
         def of_rows(scale: float) -> float:
             """It is convex in the scale, so a chord bounds it from above."""
@@ -122,6 +131,20 @@ class Risk:
             return max(bound, 0) if bound == bound else np.inf
 
         return lambda lenience: self._gap(point, penalty, gradient, of_rows, lenience)
+
+    def _sum_rows(
+        self,
+        task: Callable[..., Any],
+        keep_rows: Callable[[], Parts],
+        all_rows: sums.Rows | None,
+        *arguments: Any,
+        passes: int = 1,
+    ) -> Any:
+        """As `sum`, but with strips the client does the work on the rows, and only the products take a round."""
+        if not (self.dealt and all_rows):
+            return self.sum(task, keep_rows(), *arguments, passes=passes)
+        self.passes += passes
+        return task(self.dealt, all_rows, *arguments)
 
     def _gap(
         self, point: Point, penalty: ModelPenalty, gradient: Vector, of_rows: Callable[[float], float], lenience: float

@@ -41,8 +41,12 @@ class Parts:
         return Parts(self.graph, [self.keys[k] for k in blocks])
 
 
+class Each(list[Any]):
+    """A value for each block, which travels in that block's task and so goes straight to its worker."""
+
+
 def for_each(function: Callable[..., Any], *arguments: Any, index: tuple[int, ...] = ()) -> Parts:
-    """Lazily, the function of each block's own value of those arguments that are Parts, and of the others.
+    """Lazily, the function of each block's own value of those arguments that are Parts or Each, and of the others.
 
     The keys end with `index`, so that they can be those of a Dask array.
     """
@@ -50,13 +54,13 @@ def for_each(function: Callable[..., Any], *arguments: Any, index: tuple[int, ..
     count = next(len(argument.keys) for argument in arguments if isinstance(argument, Parts))
     columns = []
     for argument in arguments:
-        if not isinstance(argument, Parts) and count * sizeof(argument) > _SHARED_BYTES:
+        if not isinstance(argument, Parts | Each) and count * sizeof(argument) > _SHARED_BYTES:
             argument = Parts.of([argument]).select([0] * count)
         if isinstance(argument, Parts):
             graph |= argument.graph
             columns.append(list(map(TaskRef, argument.keys)))
         else:
-            columns.append([argument] * count)
+            columns.append(argument if isinstance(argument, Each) else [argument] * count)
     keys = [key + index for key in new_keys(function.__name__, count)]
     return Parts(graph | {key: Task(key, function, *own) for key, *own in zip(keys, *columns, strict=True)}, keys)
 
@@ -88,7 +92,7 @@ class Scheduler:
         self.get: Any = get_scheduler(collections=[collection])
         self.client: Any = getattr(self.get, "__self__", None)
         self.is_cluster = hasattr(self.client, "scheduler_info")
-        self.threads, self.sent = threads, 0
+        self.threads, self.sent, self.last = threads, 0, None
         self.cluster_threads = len(self._slots())  # as the fit began, so that losing a worker changes no plan
 
     def keep(self, function: Callable[..., Any], *arguments: Any) -> Parts:
@@ -131,7 +135,12 @@ class Scheduler:
 
     def _round(self, function: Callable[..., Any], parts: Parts) -> list[Any]:
         start = time.perf_counter()
-        results = list(self._run(parts))
+        if self.is_cluster:
+            # Dask sends messages in batches, so this round would wait if the last one's release went just before it.
+            self.last = self._run(parts, sync=False)
+            results = list(self.client.gather(self.last))
+        else:
+            results = list(self._run(parts))
         figures = function.__name__, self.sent, sizeof(results), time.perf_counter() - start
         logger.debug("%s: sent %d bytes, received %d, in %.3f s", *figures)
         self.sent = 0

@@ -138,6 +138,7 @@ class Smooth:
         proposal = strips.propose(point.intercept, ridge, goal) if strips else None
         self.may_deal, self.last_ridge = bool(proposal and proposal.is_sharp), ridge
         self.strips = strips if self.may_deal else None
+        self.risk.dealt = self.strips.X if self.strips else None
         return proposal and proposal._replace(is_sharp=False)
 
 

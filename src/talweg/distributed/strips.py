@@ -5,7 +5,6 @@ and a round gives XXᵀa. Each round adds the gradient to a set of directions, a
 span: a working set of directions, which takes no more rounds than conjugate gradients would on a quadratic.
 """
 
-import operator
 from math import ceil
 
 import numpy as np
@@ -14,9 +13,9 @@ from talweg._checks import Vector
 from talweg._core.engine.engine import Engine
 from talweg._core.penalties.separable import ElasticNet
 from talweg._design import check_design
-from talweg.distributed import blocks, kernels, sums, targets
+from talweg.distributed import kernels, targets
+from talweg.distributed.dealt import Dealt
 from talweg.distributed.risk import EPS, Risk
-from talweg.distributed.rounds import Parts, for_each, merged
 from talweg.distributed.subproblems import Proposal, solve
 
 LEAST_FEATURES = 2**17  # below which their vectors cost a round less than its latency does
@@ -38,15 +37,12 @@ def count_strips(risk: Risk, memory: int) -> int:
 
 
 class Strips:
-    """Strip s has the columns s, s + count, and so on. The directions Xᵀa are orthonormal."""
+    """The directions Xᵀa are orthonormal."""
 
     def __init__(self, risk: Risk, count: int) -> None:
-        dealt = for_each(blocks.deal_columns, risk.blocks, count)
-        n_blocks = len(dealt.keys)
-        numbers = Parts.of(range(count)).select(np.arange(count).repeat(n_blocks).tolist())
-        pieces = for_each(operator.getitem, dealt.select([*range(n_blocks)] * count), numbers)
-        self.strips = risk.scheduler.spread(merged(blocks.stack, pieces, n_blocks))
-        self.problem = risk.with_rows(targets.all_rows)
+        self.problem = problem = risk.with_rows(targets.all_rows)
+        rows = targets.Targets(problem.y, problem.weights, problem.offset)
+        self.X = Dealt(risk.scheduler, risk.blocks, risk.n_features, count, rows)
         self.risk, self.intercept = risk, risk.first_intercept
         self.bases, self.images = np.empty((2, MOST_DIRECTIONS * risk.width, risk.n_rows))  # each a, and its XXᵀa
         self.coef = np.zeros((0, risk.width))  # of the directions
@@ -64,9 +60,7 @@ class Strips:
             if not gap > 0.8 * goal or (len(coef) == len(self.coef) and gap_within <= 0.1 * goal):
                 break
         combination = np.ascontiguousarray(self.bases[: len(self.coef)].T @ self.coef)
-        result = np.empty((self.risk.n_features, self.risk.width))
-        for s, part in enumerate(self.risk.scheduler.collect(sums.multiply_transposed, self.strips, combination)):
-            result[s :: len(self.strips.keys)] = part
+        result = self.X.multiply_transposed(combination)
         self.risk.passes += 1
         return Proposal(slice(None), result, self.intercept - intercept, is_sharp=gap <= goal)
 
@@ -98,7 +92,7 @@ class Strips:
         for _ in range(2):  # once leaves too much rounding
             slope = slope - (slope @ self.images[:size].T) @ self.bases[:size]
         self.risk.passes += 2
-        images = self.risk.scheduler.reduce(sums.multiply_outer, self.strips, np.ascontiguousarray(slope.T)).T
+        images = self.X.multiply_outer(np.ascontiguousarray(slope.T)).T
         images = np.where(self.problem.weights > 0, images, 0)
         squares, axes = np.linalg.eigh(slope @ images.T)
         is_new = squares > np.sqrt(EPS) * abs(squares).max()

@@ -1,7 +1,7 @@
 """The tasks of a fit: one block's share of the loss, its derivatives and the duality gap."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,15 @@ from talweg.distributed.targets import Targets
 from talweg.losses import Logistic, Loss
 
 _PANEL_ENTRIES = 2**20
+
+
+class Products(Protocol):
+    """A block, or all of X in strips."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    def multiply(self, coef: Vector) -> Vector: ...
+    def multiply_transposed(self, vectors: Vector) -> Vector: ...
 
 
 class Coefficients(NamedTuple):
@@ -32,20 +41,20 @@ class Coefficients(NamedTuple):
         features = np.flatnonzero(is_used).astype(np.int32)
         return cls(features, coef[features], intercept)
 
-    def scores(self, block: Block) -> Vector:
+    def scores(self, block: Products) -> Vector:
         """Of shape (width, rows)."""
-        (n, p), coef = block.array.shape, self.coef
+        (n, p), coef = block.shape, self.coef
         if self.features is not None:
             coef = np.zeros((p, len(self.intercept)))
             coef[self.features] = self.coef
-        product = block.matrix @ coef if len(self.coef) else np.zeros((n, len(self.intercept)))
+        product = block.multiply(coef) if len(self.coef) else np.zeros((n, len(self.intercept)))
         return np.ascontiguousarray((product + self.intercept).T)
 
 
 class Rows:
     """A block's loss, to second order at some scores."""
 
-    def __init__(self, block: Block, targets: Targets, model: Coefficients, loss: Loss, damping: float) -> None:
+    def __init__(self, block: Products, targets: Targets, model: Coefficients, loss: Loss, damping: float) -> None:
         self.y, self.weights, offset = targets
         self.loss, self.scores = loss, model.scores(block)
         if offset is not None:
@@ -77,7 +86,7 @@ class Rows:
         return np.asarray(np.diag(edges.sum(axis=1)) - edges)
 
 
-def differentiate(block: Block, rows: Rows) -> tuple[float, Vector, Vector, Vector, float]:
+def differentiate(block: Products, rows: Rows) -> tuple[float, Vector, Vector, Vector, float]:
     """The loss, its gradient, its gradient and Hessian for the intercepts, and the sum of the slopes' sizes."""
     with np.errstate(all="ignore"):  # a line search may try wild scores
         slopes, sizes = rows.slope.sum(axis=1), float(abs(rows.slope).sum())
@@ -89,15 +98,11 @@ def multiply_hessian(block: Block, rows: Rows, direction: Coefficients) -> tuple
     return _transposed(block, change), change.sum(axis=1)
 
 
-def multiply_transposed(block: Block, vectors: Vector) -> Vector:
-    return kernels.transposed_product(block.matrix, vectors)
-
-
 def multiply_outer(block: Block, vectors: Vector) -> Vector:
-    return block.matrix @ multiply_transposed(block, vectors)
+    return block.multiply(block.multiply_transposed(vectors))
 
 
-def certify(block: Block, rows: Rows, step: Vector, tilt: float, scales: Vector) -> tuple[Vector, Vector]:
+def certify(block: Products, rows: Rows, step: Vector, tilt: float, scales: Vector) -> tuple[Vector, Vector]:
     """Xᵀu for the dual point u, and the rows' share of the gap at each of these multiples of u.
 
     u must sum to zero if there is an intercept. It is the slope after the intercept's Newton `step`. Where the loss has
@@ -155,5 +160,5 @@ def _dense_gram(X: NDArray[np.floating], features: Features, roots: Vector) -> V
     return np.asarray(total[np.tri(size, dtype=bool)])
 
 
-def _transposed(block: Block, vectors: Vector) -> Vector:
-    return multiply_transposed(block, np.ascontiguousarray(vectors.T))
+def _transposed(block: Products, vectors: Vector) -> Vector:
+    return block.multiply_transposed(np.ascontiguousarray(vectors.T))

@@ -14,10 +14,10 @@
 #endif
 
 enum {
-    TW_GROUP = 8,        /* entries, whose values fill a cache line */
-    TW_SCOUT_LEAD = 64,  /* groups between the scout and the pass */
-    TW_SCOUT_DELAY = 32, /* groups, within which positions arrive and can be read */
-    TW_SCOUT_ROWS = 8,   /* further ahead still, it asks where a row starts */
+    TW_GROUP = 2 * TW_LANES, /* entries, whose values fill two cache lines */
+    TW_SCOUT_LEAD = 32,      /* groups between the scout and the pass */
+    TW_SCOUT_DELAY = 16,     /* groups, within which positions arrive and can be read */
+    TW_SCOUT_ROWS = 8,       /* further ahead still, it asks where a row starts */
 };
 
 typedef struct {
@@ -32,13 +32,13 @@ typedef struct {
 } tw_scout;
 
 /* The scout's steps through a row: enough to reach its last cache line, wherever in a line it starts. */
-static inline int64_t tw_count_groups(int64_t size) { return size / TW_GROUP + 2; }
+static inline int64_t tw_count_groups(int64_t size) { return (size + TW_LANES + TW_GROUP - 1) / TW_GROUP; }
 
 /* The pass keeps `width` numbers for each column. */
 static ALWAYS_INLINE void tw_scout_advance(tw_scout *restrict scout, int64_t width)
 {
     const tw_lines *lines = scout->lines;
-    if (scout->at > scout->end + TW_GROUP) {
+    if (scout->at >= scout->end + TW_LANES) {
         if (scout->remaining == 0) return;
         if (--scout->remaining >= TW_SCOUT_ROWS) PREFETCH(lines->starts + scout->order[TW_SCOUT_ROWS]);
         const int64_t k = *scout->order++;
@@ -46,8 +46,10 @@ static ALWAYS_INLINE void tw_scout_advance(tw_scout *restrict scout, int64_t wid
     }
     const int64_t at = scout->at;
     scout->at += TW_GROUP;
-    PREFETCH((const void *)(scout->values + scout->value_size * (uintptr_t)at));
-    PREFETCH((const void *)(scout->positions + scout->position_size * (uintptr_t)at));
+    for (int l = 0; l < TW_GROUP; l += TW_LANES) {
+        PREFETCH((const void *)(scout->values + scout->value_size * (uintptr_t)(at + l)));
+        PREFETCH((const void *)(scout->positions + scout->position_size * (uintptr_t)(at + l)));
+    }
     if (!scout->columns) return;
 
     /* Unlike a request, a read must stay within the array, so a group ends with its row at the latest. */

@@ -55,15 +55,15 @@ static double count_nonzero(const tw_row *row)
     return (double)count;
 }
 
-/* Call once for each group of entries, and `catch_up` after the last. */
-static ALWAYS_INLINE void look_ahead(tw_row *row, int width)
+/* A dot calls this at every eighth entry, and `catch_up` after the last. It keeps `width` numbers for each column. */
+static ALWAYS_INLINE void look_ahead(tw_row *row, int64_t entry, int width)
 {
-    if (row->groups > 0) row->groups--, tw_scout_advance(row->scout, width);
+    if (entry % TW_GROUP == 0 && row->groups > 0) row->groups--, tw_scout_advance(row->scout, width);
 }
 
 static ALWAYS_INLINE void catch_up(tw_row *row, int width)
 {
-    while (row->groups > 0) look_ahead(row, width);
+    for (; row->groups > 0; row->groups--) tw_scout_advance(row->scout, width);
 }
 
 /* The arguments in capitals are constants. */
@@ -78,7 +78,7 @@ static ALWAYS_INLINE double lazy_dot_as(tw_lazy lazy, tw_row row, double *reach,
     int64_t done = 0;
     for (; done + 8 <= row.size; done += 8) {
         double masses[8], stiffnesses[8];
-        look_ahead(&row, WIDTH);
+        look_ahead(&row, done, WIDTH);
         for (int l = 0; l < 8; l++) {
             const int64_t i = done + l;
             masses[l] = lazy.columns[WIDTH * J], stiffnesses[l] = lazy.columns[WIDTH * J + WIDTH - 1];
@@ -206,7 +206,7 @@ static double saga_dot(const tw_saga *saga, const tw_row *given)
     const double l1 = state.l1, l2 = state.l2, *x = row->values;
     double total = 0;
     if (x && !row->positions) { /* dense rows leave nothing behind */
-        SUM_WITH(total, row->size, TW_GROUP, x[i] * state.columns[i].coef, look_ahead(row, SAGA_WIDTH));
+        SUM_WITH(total, row->size, 8, x[i] * state.columns[i].coef, look_ahead(row, done, SAGA_WIDTH));
         catch_up(row, SAGA_WIDTH);
         return total;
     }
@@ -215,7 +215,7 @@ static double saga_dot(const tw_saga *saga, const tw_row *given)
         double moved[STRETCH], crossings = 0;
         const int64_t size = last - first, padded = (size + 7) & -8;
         BY_STORAGE(row, IN_STRETCH {
-            if (i % TW_GROUP == 0) look_ahead(row, SAGA_WIDTH);
+            look_ahead(row, i, SAGA_WIDTH);
             near[k] = state.columns[J];
         });
         for (int64_t k = size; k < padded; k++) near[k] = (struct tw_saga_column){0};
@@ -261,7 +261,7 @@ static ALWAYS_INLINE double pair_dot_as(const double *pairs, double drift, tw_ro
 #define ADD_PAIR(total)   \
     _Pragma("omp simd") for (int half = 0; half < 2; half++) total[half] += row.values[i] * pairs[2 * J + half]
     for (; done + 8 <= row.size; done += 8) {
-        look_ahead(&row, 2);
+        look_ahead(&row, done, 2);
 #pragma GCC unroll 8
         for (int l = 0; l < 8; l++) {
             const int64_t i = done + l;

@@ -69,6 +69,17 @@ def test_lazy_penalties_give_the_dense_iterates(seed, storage, shape, loss, l1, 
         assert_allclose(last_iterate(fun, method, 3, penalty=penalty), expected, atol=1e-10, err_msg=method.name)
 
 
+@pytest.mark.parametrize("storage", ["csr", "int64", "float32"])
+@pytest.mark.parametrize("shape", [(5, 3, 0.5), (9, 3, 0.7), (200, 40, 0.03), (30, 90, 0.5)])
+def test_columns_that_outgrow_the_cache_change_nothing(storage, shape):
+    """A pass then reads ahead in the rows' positions."""
+    X, y = twins.make_problem(*shape)
+    wide = sparse.csr_array((X.data, X.indices, X.indptr), (len(y), 600_000))
+    for method in (SGD(0.01), SAGA(0.01), AdaGrad(0.1)):
+        found, expected = (last_iterate(objectives.LeastSquares(STORAGE[storage](A), y), method, 2) for A in (wide, X))
+        assert_allclose(found[: X.shape[1]], expected, atol=1e-12)
+
+
 def test_saga_survives_a_decay_that_underflows():
     X, y = twins.make_problem(600, 5, 0.5)
     expected = twins.saga(X.toarray(), y, "squared", 0, 90, 0.01, 1)

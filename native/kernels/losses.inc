@@ -80,7 +80,19 @@ static inline double exponential_gap(double rate, double shift)
 }
 
 /* The change of slope is shared between the two exponentials by curvature. That is exact for the powers 1 and 2, and
-   between them an upper bound that is tight near the optimum. */
+   between them an upper bound that is tight near the optimum. Far out on a straight side the exponential is lost in the
+   rounding of the slope, which is therefore no change; and before it underflows, the gap goes on in a line. */
+static inline double deviance_gap(double a, double b, double y, double z, double u)
+{
+    const double near = b == 0 ? at_least(z, -460) : a == 0 ? at_most(z, 460) : z;
+    const deviance d = tweedie_deviance(a, b, y, near);
+    const double rounding = 8 * DBL_EPSILON * (d.rising + d.falling), difference = u - (d.rising - d.falling);
+    const double change = difference - at_most(at_least(difference, -rounding), rounding);
+    const double shift = change / (a * d.rising + b * d.falling + DBL_MIN);
+    const double second = d.falling > 0 ? d.falling * exponential_gap(b, -shift) : 0;
+    return d.rising * exponential_gap(a, shift) + second + fabs(change * (near - z));
+}
+
 #define DEFINE_DEVIANCE(name, a, b)                                                             \
     static inline expansion name##_expansion(tw_loss_shape shape, double y, double z)           \
     {                                                                                           \
@@ -90,11 +102,8 @@ static inline double exponential_gap(double rate, double shift)
     }                                                                                           \
     static inline double name##_gap(tw_loss_shape shape, double y, double z, double u)          \
     {                                                                                           \
-        const deviance d = tweedie_deviance(a, b, y, z);                                        \
-        const double shift = (u - (d.rising - d.falling)) / ((a) * d.rising + (b) * d.falling); \
-        const double second = d.falling > 0 ? d.falling * exponential_gap(b, -shift) : 0;       \
         (void)shape;                                                                            \
-        return d.rising * exponential_gap(a, shift) + second;                                   \
+        return deviance_gap(a, b, y, z, u);                                                   \
     }
 
 DEFINE_DEVIANCE(poisson, 1., 0.)

@@ -60,6 +60,10 @@ def as_floats(array: NDArray[Any], name: str, dtype: type[np.floating[Any]] = np
         return array.astype(dtype, copy=not array.flags.aligned)
     except ValueError as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
+    except TypeError as error:  # which scikit-learn's conventions ask for, unless the entry is pandas' NA
+        if "NAType" in str(error):
+            raise ValueError(f"{name} has a missing value (NA); fill it in, or drop the row") from error
+        raise
 
 
 def not_finite_error(values: NDArray[Any], name: str) -> ValueError:

@@ -5,6 +5,7 @@ import pytest
 from linear.cases import CLASSIFYING, Case, check, design, make
 from linear.oracle import LOSSES
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 
 import talweg
 
@@ -42,3 +43,49 @@ def test_mcp_with_more_unshrunk_columns_than_rows_ends_at_a_stationary_point():
     for _ in range(40):
         case = make("huber", "flat", "mcp standardize box weights", seed=rng.integers(2**31))
         assert check(case, case.fit()) == "conditions"
+
+
+def start_and_end_times(loss, duration):
+    """X, the same with the duration for the end and a small start, and a y that depends on the duration."""
+    rng = np.random.default_rng(1)
+    start = 1.7e9 + rng.uniform(0, 3e7, 3000)
+    X = np.column_stack([start, start + duration * rng.exponential(size=3000), rng.normal(size=3000)])
+    z = (X[:, 1] - start) / duration - 1 + X[:, 2]
+    y = rng.poisson(np.exp(z / 3)) if loss == "poisson" else z + rng.logistic(size=3000)
+    kind = talweg.LinearClassifier if loss in CLASSIFYING else talweg.LinearRegressor
+    return kind, X, np.column_stack([start / 1e9, X[:, 1] - start, X[:, 2]]), y > 0 if loss in CLASSIFYING else y
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "squared_hinge"])
+@pytest.mark.parametrize(("alpha", "l1_ratio"), [(1e-4, 1), (1e-4, 0), (0, 0)])
+@pytest.mark.parametrize("duration", [3, 100])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_difference_of_near_twins_is_not_forgiven_as_rounding(loss, alpha, l1_ratio, duration, fit_intercept):
+    kind, X, plain, y = start_and_end_times(loss, duration)
+    options = {"alpha": alpha, "l1_ratio": l1_ratio, "fit_intercept": fit_intercept}
+    expected = kind(loss, penalty_factor=[0, 2, 1], **options).fit(plain, y).coef_.ravel()  # both twins pay for it
+    assert_allclose(kind(loss, **options).fit(X, y).coef_.ravel()[1:], expected[1:], rtol=5e-3)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "quantile"])
+@pytest.mark.parametrize("alpha", [1e-4, 0])
+def test_near_twins_that_defeat_a_loss_with_a_kink_are_named(loss, alpha):
+    kind, X, _, y = start_and_end_times(loss, 3)
+    with pytest.warns(ConvergenceWarning, match="nearly cancel"):
+        kind(loss, alpha=alpha, fit_intercept=False, max_iter=200).fit(X, y)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("code", [-999, -1e5])
+def test_counts_whose_fitted_mean_is_lost_in_rounding_are_certified(l1_ratio, code):
+    """A code for missing values puts a few rows far out on the straight side of the Poisson loss."""
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(50_000 + seed, 3))
+        y = rng.poisson(np.exp(X[:, 0] / 2))
+        X[:5, 0], y[:5] = code, [1, 2, 3, 5, 7]
+        weights = np.where(np.arange(len(y)) < 5, -999 / code, 1)
+        model = talweg.LinearRegressor("poisson", alpha=1e-4, l1_ratio=l1_ratio, tol=1e-11).fit(X, y, weights)
+        gradient = np.average(X.T * (model.predict(X) - y), axis=1, weights=weights)
+        assert_allclose(gradient[0], -1e-4 * (1 if l1_ratio else model.coef_[0]), atol=1e-6)
+        assert model.gap_ <= 1e-11

@@ -146,19 +146,22 @@ cdef class RemoteRisk(Risk):
     """What the engine's gap must know of rows that are elsewhere. `gap_at(scale)` is their share of it."""
 
     cdef object gap_at
-    cdef double score_squares
+    cdef double squares
 
-    def __init__(self, Loss loss, bint has_intercept, value, null_value, total_curvature, score_squares, gap_at):
+    def __init__(self, Loss loss, bint has_intercept, value, null_value, total_curvature, squares, gap_at):
         Risk.__init__(self, loss, np.ones(1), np.ones(1), None, has_intercept, 1)
         self.value, self.null_value, self.total_curvature = value, null_value, total_curvature
-        self.score_squares, self.gap_at = score_squares, gap_at
+        self.squares, self.gap_at = squares, gap_at
 
     cdef double gap(self, double scale) except? -1 nogil:
         with gil:
             return self.gap_at(scale)
 
     cdef double fixed_squares(self) noexcept nogil:
-        return self.score_squares
+        return self.squares
+
+    cdef double score_squares(self) noexcept nogil:
+        return self.squares
 
     def relative_gap(
         self, ModelPenalty penalty, const int32_t[::1] numbers, const double[::1] coef, const double[::1] gradient,

@@ -220,7 +220,7 @@ class Classifier(ClassifierMixin, LinearModel):
         with np.errstate(over="ignore"):
             np.exp(odds, out=odds)
         odds += 1
-        return np.reciprocal(odds, out=odds).T  # type: ignore[no-any-return]
+        return np.reciprocal(odds, out=odds).T
 
     def _log_probabilities(self, scores: Vector) -> Vector:
         if scores.ndim == 2:

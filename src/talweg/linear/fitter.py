@@ -1,6 +1,7 @@
 """One problem in the engine's units, fitted for one alpha after another."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -27,12 +28,13 @@ class Fitter:
         self.problem, self.units, self.settings = problem, units, problem.settings
         self.layout = layout or Layout(problem.design.matrix, penalty_setting(problem, units))
         self.setting, self.loss = self.layout.setting, self.settings.loss._compile()
-        if self.settings.fit_intercept and units.scales is None and not self.loss.is_smooth:
-            require_centred(problem)  # smoothing would magnify the rounding of implicit centring
+        check_centring = partial(require_centred, problem, units)
+        if not self.loss.is_smooth:
+            check_centring()  # smoothing would magnify the rounding of implicit centring
         self.engine = Engine(self.layout.matrix, problem.risk(self.loss), trusts_scales=units.scales is not None)
         if not np.isfinite(self.engine.risk.value):
             raise ValueError("The loss is not finite for the model with no features; check y, the offset and the loss")
-        self.minimizer = Minimizer(self.engine, self.loss, self.settings)
+        self.minimizer = Minimizer(self.engine, self.loss, self.settings, check_centring)
         if self.setting.is_limited and len(columns := np.flatnonzero(origin := self.setting.origin())):
             self.engine.propose(self._penalty(1), columns.astype(np.int32), origin[columns], must=True)
             if not self.engine.risk.value < 1e100 * (1 + self.engine.risk.null_value):

@@ -83,6 +83,8 @@ def warn_of_trouble(fits: Sequence[Fit], settings: Settings) -> None:
     message = {
         "out of steps": f"{short}, after max_iter={settings.max_iter} Newton steps. Raise max_iter, tol or alpha.",
         "stalled": f"{short}: rounding allows no further progress. Raise tol or alpha.",
+        "near twins": f"{short}. Some columns nearly cancel, as a start and an end time do, and rounding blurs what is "
+        "left. Replace one with their difference, or raise max_iter, tol or alpha.",
         "no minimum": "No finite optimum exists: some of the rows are separable, so the loss keeps falling as the "
         "coefficients grow, and their size is arbitrary. " + cure,
     }[str(worst.trouble)]

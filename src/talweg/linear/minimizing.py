@@ -13,13 +13,17 @@ from talweg.linear.settings import Settings
 ROUNDING = 16 * float(np.finfo(np.float64).eps)  # of a relative gap
 SMALL = 20_000  # entries, up to which a problem is finished to machine precision
 TRIAL_STEPS = 12
+CLOSER_LOOKS = 20
 BATCH_REACH = 2.5  # the first alpha of a batch over its last, beyond which its columns are hard to foresee
 
 
 class Minimizer:
-    def __init__(self, engine: Engine, loss: Loss, settings: Settings) -> None:
+    """`require_centred` is called when rounding is in the way, and may raise BadlyScaled."""
+
+    def __init__(self, engine: Engine, loss: Loss, settings: Settings, require_centred: Callable[[], None]) -> None:
         tol, classifies = settings.tol, settings.loss.classifies
         self.engine, self.loss, self.max_steps = engine, loss, settings.max_iter
+        self.require_centred = require_centred
         self.tolerance = max(tol - ROUNDING, 4 * ROUNDING)
         self.is_cold, self.has_dual_point = True, False
         self.is_small = engine.entries <= SMALL
@@ -59,16 +63,15 @@ class Minimizer:
         trouble: str | None
         has_dual = self.loss.is_native and (penalty.has_dual or not self.loss.is_smooth)
         if self.loss.is_smooth:
-            gap, steps, status = self.engine.solve(penalty, self.goal, self.tolerance, max_steps)
-            # Where the allowance for rounding could matter but is not needed, claim nothing from it.
-            if has_dual and gap < 1e-7 and (strict := self.engine.gap(lenience=0)) <= self.tolerance:
-                gap = max(gap, strict)
+            gap, steps, status = self._minimize_smooth(penalty, max_steps, has_dual)
         else:
             gap, steps, status = self._minimize_smoothed(penalty, max_steps)
         if status == "no minimum" or (status == "out of steps" and gap > self.tolerance * (1 if has_dual else 1e-3)):
             trouble = status
         else:
             trouble = None if gap <= self.tolerance else "stalled"
+        if trouble in ("out of steps", "stalled") and self.engine.is_cancelling:
+            trouble = "near twins"
         gap = min(gap + ROUNDING, 1.0)  # zero is always a lower bound
         return Outcome(gap, "duality gap" if has_dual else "Newton decrement", max(steps, 1), trouble)
 
@@ -86,6 +89,37 @@ class Minimizer:
         if (result := self.engine.draft(penalty, self.goal, self.max_steps, predicts=start is None)) is None:
             return None
         return Model(*self.engine.solution()), Outcome(result[0] + ROUNDING, "duality gap", max(result[1], 1), None)
+
+    def _minimize_smooth(self, penalty: ModelPenalty, max_steps: int, has_dual: bool) -> tuple[float, int, str]:
+        steps = 0
+        while True:  # in stretches, since steps may crawl for the sake of rounding
+            budget = min(max_steps - steps, 3 * TRIAL_STEPS + steps)
+            gap, taken, status = self.engine.solve(penalty, self.goal, self.tolerance, budget)
+            steps += taken
+            is_proven = has_dual and gap <= self.tolerance and not penalty.has_free_columns
+            is_stuck = status == "stalled" and gap > max(self.tolerance, 1e-9)
+            if (self.engine.is_cancelling or is_stuck) and not (is_proven or status == "no minimum"):
+                return self._look_closer(penalty, steps, max_steps)
+            if status != "out of steps" or steps >= max_steps:
+                break
+            self.require_centred()
+        # Where the allowance for rounding could matter but is not needed, claim nothing from it.
+        if has_dual and gap < 1e-7 and (strict := self.engine.gap(lenience=0)) <= self.tolerance:
+            gap = max(gap, strict)
+        return gap, steps, status
+
+    def _look_closer(self, penalty: ModelPenalty, steps: int, max_steps: int) -> tuple[float, int, str]:
+        """Rounding may hide a slope along the difference of near twins. Follow any that products with X reveal, and add
+        what is left of it to the gap, which may then forgive all the rounding."""
+        self.require_centred()
+        for look in range(1, CLOSER_LOOKS + 1):
+            budget = min(max_steps - steps, look * TRIAL_STEPS)
+            hidden = self.engine.look_closer(penalty, self.goal / 10 if budget > 0 else np.inf)
+            gap, taken, status = self.engine.solve(penalty, self.goal / 2, self.tolerance / 2, budget, is_vetted=True)
+            steps += taken
+            if budget <= 0 or (hidden <= self.tolerance / 10 and status != "out of steps"):
+                break
+        return gap + hidden, steps, status
 
     def _minimize_smoothed(self, penalty: ModelPenalty, max_steps: int) -> tuple[float, int, str]:
         """The augmented Lagrangian method. Each smoothed optimum is a dual point for the true loss, and centres the

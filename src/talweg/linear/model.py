@@ -68,7 +68,7 @@ class Outcome(NamedTuple):
     gap: float
     gap_kind: str  # "duality gap" or "Newton decrement"
     steps: int
-    trouble: str | None  # "out of steps", "stalled" or "no minimum"
+    trouble: str | None  # "out of steps", "stalled", "near twins" or "no minimum"
 
 
 class Fit(NamedTuple):

@@ -79,14 +79,14 @@ def check_problem(
         y = y[:, 0]
     if settings.loss.classifies:
         check_length(y, "y", n_rows)
-        classes, y = _number_classes(y, weights)
+        classes, y = number_classes(y, weights)
         if class_weight is not None:
-            weights = weights * _class_weights(class_weight, classes, np.bincount(y, weights))[y]
+            weights = weights * class_weights(class_weight, classes, np.bincount(y, weights))[y]
             if not weights.any():
                 raise ValueError("class_weight is zero for every class")
             weights, row_weight = normalized(weights), row_weight / float(weights.sum())
             if not np.bincount(y, weights).all():  # a class without weight is dropped, as its rows are
-                classes, y = _number_classes(classes[y], weights)
+                classes, y = number_classes(classes[y], weights)
         y = 2.0 * y - 1 if len(classes) == 2 else y.astype(np.float64)
     else:
         y = _check_target(y, weights, settings)
@@ -120,7 +120,7 @@ def _check_target(y: NDArray[Any], weights: Vector, settings: Settings) -> Vecto
     return y
 
 
-def _number_classes(y: NDArray[Any], weights: Vector) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def number_classes(y: NDArray[Any], weights: Vector) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The classes of the rows that have weight, and each row's number among them."""
     if y.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: y has dtype {y.dtype}")
@@ -141,7 +141,7 @@ def _number_classes(y: NDArray[Any], weights: Vector) -> tuple[NDArray[Any], NDA
     return classes, numbers.astype(np.intp)
 
 
-def _class_weights(class_weight: Any, classes: NDArray[Any], shares: NDArray[Any]) -> Vector:
+def class_weights(class_weight: Any, classes: NDArray[Any], shares: NDArray[Any]) -> Vector:
     if isinstance(class_weight, str) and class_weight == "balanced":
         return np.asarray(1 / (len(classes) * shares))
     if not isinstance(class_weight, Mapping):

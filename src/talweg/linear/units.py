@@ -115,8 +115,10 @@ def variances(problem: Problem, is_converted: bool) -> Vector:
     return result
 
 
-def require_centred(problem: Problem) -> None:
-    """Raise BadlyScaled if a column's mean dwarfs its spread."""
+def require_centred(problem: Problem, units: Units) -> None:
+    """Raise BadlyScaled if a column's mean dwarfs its spread, and converting would shift it."""
+    if units.scales is not None or not problem.settings.fit_intercept:
+        return
     means, squares = problem.design.matrix.moments(problem.weights)
     with np.errstate(all="ignore"):
         if (means**2 > DOMINANT * squares).any():

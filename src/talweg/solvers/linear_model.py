@@ -15,7 +15,7 @@ from talweg.solvers.task import Task
 if TYPE_CHECKING:
     from talweg.linear.problem import Problem
 
-_STATUSES = {None: "converged", "out of steps": "max_iter", "stalled": "stalled", "no minimum": "unbounded"}
+_STATUSES = {None: "converged", "out of steps": "max_iter", "no minimum": "unbounded"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class LinearModel(Solver):
             x, last = start.copy(), first
         rows = [first, np.nan, np.nan, 1, 0, last, np.nan, np.nan, nfev, time.perf_counter() - began]
         result = Result(x=x.reshape(task.shape), fun=last, residual=np.nan, nit=fit.outcome.steps)
-        result.conclude(_STATUSES[fit.outcome.trouble])
+        result.conclude(_STATUSES.get(fit.outcome.trouble, "stalled"))
         result.update(
             jac=objective.evaluate_at(x)[1].reshape(task.shape),
             optimality=fit.outcome.gap,

@@ -77,7 +77,7 @@ cdef class Engine:
             self.current.jump(must)
         self.working_set.is_current = False
 
-    def solve(self, ModelPenalty penalty, double goal, double tolerance, int64_t max_steps):
+    def solve(self, ModelPenalty penalty, double goal, double tolerance, int64_t max_steps, bint is_vetted=False):
         """Reach the tolerance, and a lower goal if a few steps more do. Return the gap, the steps and the status."""
         cdef int status = GAVE_UP
         cdef int64_t steps = 0
@@ -87,6 +87,7 @@ cdef class Engine:
         while status == GAVE_UP:
             self.choose_solver(penalty)
             self.current.steps, self.current.max_steps, self.current.tolerance = steps, max_steps, tolerance
+            self.current.model.is_vetted = is_vetted
             with nogil:
                 if self.current is self.truncated:
                     self.working_set.is_current = False
@@ -94,9 +95,27 @@ cdef class Engine:
                 else:
                     self.predictor.advance(True)
                     status = self.working_set.minimize(goal)
-            steps = self.current.steps
+            steps, self.current.model.is_vetted = self.current.steps, False
         self.batch.steepest = max(self.batch.steepest, self.risk.steepest()) if self.batch.steepest >= 0 else -1
         return self.current.gap, steps, STATUSES[status]
+
+    @property
+    def is_cancelling(self):
+        """After `solve`, whether the terms of the scores dwarf the scores."""
+        return self.current.model.noise > self.current.model.plain_noise
+
+    def look_closer(self, ModelPenalty penalty, double least):
+        """Return the relative gain of a Newton step on X itself, and take the step if that is above `least`."""
+        cdef double gain
+        if not (penalty.is_separable or penalty.has_dual):  # a user's own has no slope to show
+            return 0.0
+        self.hand_over(self.on_all_columns(), penalty)
+        with nogil:
+            gain = self.truncated.model.relative((<TruncatedFinder>self.truncated.finder).find_hidden())
+            if gain > least:
+                self.truncated.model.estimate_noise()
+                self.truncated.take_step()
+        return gain
 
     def open_batch(self, ModelPenalty last, double alphas_left, double goal):
         """Get ready for up to BATCH_SIZE calls of `draft`, down to this penalty, and then one of `review`."""

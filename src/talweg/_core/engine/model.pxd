@@ -16,7 +16,8 @@ cdef class Model:
     cdef bint moves_free_only
     cdef double lenience  # the share of the rounding in a penalised column's gradient that the gap forgives
     cdef bint is_condensed  # see Condenser
-    cdef double noise
+    cdef double noise, plain_noise  # the second leaves out what comes from terms that cancel
+    cdef bint is_vetted  # a closer look has found nothing behind the rest of the noise
 
     # The curvature of each row that the quadratic model uses: the risk's own, or a copy of an earlier one.
     cdef const double* curvature

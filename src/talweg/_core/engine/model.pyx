@@ -10,6 +10,8 @@ from libc.math cimport INFINITY, fabs, isnan, sqrt
 
 from talweg._core.runtime.native cimport kernels, poll
 
+cdef double CANCELLING = 1e6  # the squares of the terms of the scores over those of the scores, at which they cancel
+
 
 class BadlyScaled(ArithmeticError):
     """A column must be shifted or rescaled before its sum of squares can be trusted."""
@@ -63,8 +65,9 @@ cdef class Model:
 
     cdef double checked(self, int64_t k, double variance, double square) except -1 nogil:
         """A variance that came from this sum of squares, kept above its rounding."""
+        cdef double least = 1e-7 if self.has_dual() else 1e-2  # with no gap, nothing else would show an inexact step
         if not self.trusts_scales and (
-            not square < 1e200 or variance < 1e-7 * square or square < 1e-200 and self.gradient.data[k] != 0
+            not square < 1e200 or variance < least * square or square < 1e-200 and self.gradient.data[k] != 0
         ):
             with gil:
                 raise BadlyScaled
@@ -85,7 +88,12 @@ cdef class Model:
     cdef void estimate_noise(self) noexcept nogil:
         """The rounding error in the gradient of a column of unit length. It comes from the slope and the scores."""
         cdef double terms = kernels.weighted_square(self.size, self.squares.data, self.coef.data)
-        self.noise = 4 * DBL_EPSILON * (sqrt(2 * fabs(self.risk.value)) + sqrt(terms + self.risk.fixed_squares()))
+        cdef double slope = sqrt(2 * fabs(self.risk.value)), plain = CANCELLING * 2 * fabs(self.risk.null_value)
+        terms += self.risk.fixed_squares()
+        if terms > plain:
+            plain += CANCELLING * self.risk.score_squares()
+        self.noise = 4 * DBL_EPSILON * (slope + sqrt(terms))
+        self.plain_noise = 4 * DBL_EPSILON * (slope + sqrt(min(terms, plain)))
 
     cdef double gap(self) except -1 nogil:
         """The relative duality gap. It is above 1 or infinite while the dual point is useless.
@@ -105,11 +113,13 @@ cdef class Model:
     cdef double forgive_rounding(self) except -1 nogil:
         """No coefficient can cancel the rounding in its gradient, which would swamp the gap if the column is large.
 
-        Write the gradient without it, and return the squared decrement of the free columns.
+        Where large terms cancel, as with near twins, that rounding can hide a real slope along their difference, so it
+        is forgiven only once it is vetted. Write the gradient without it, and return the free columns' squared decrement.
         """
         cdef int64_t k
         cdef double violation, allowance, unsettled = 0
         self.estimate_noise()
+        cdef double noise = self.noise if self.is_vetted else self.plain_noise
         self.forgiven.reset(self.coef.size)
         self.scratch.pad(self.coef.size)  # which maps its pages, and heeds Ctrl-C
         self.penalty.violations(self.with_outsiders(), self.coef.data, self.gradient.data, self.scratch.data)
@@ -117,7 +127,7 @@ cdef class Model:
             if k % 65536 == 65535:
                 poll()
             violation = self.scratch.data[k]
-            allowance = self.noise * sqrt(self.squares.data[k]) if k < self.size else 0
+            allowance = noise * sqrt(self.squares.data[k]) if k < self.size else 0
             if self.penalty.has_free_columns and fabs(violation) > allowance and self.penalty.is_free(self.column(k)):
                 if allowance == 0:
                     unsettled = INFINITY
@@ -127,7 +137,8 @@ cdef class Model:
             elif not (self.penalty.has_free_columns and self.penalty.is_free(self.column(k))):
                 allowance *= self.lenience
             self.forgiven.data[k] = self.gradient.data[k] - min(max(violation, -allowance), allowance)
-        return unsettled
+        # Their diagonal overstates the curvature of columns that cancel.
+        return unsettled * CANCELLING * (self.noise / noise) ** 2 if self.noise > noise else unsettled
 
     cdef double gap_at(self, double scale) except -1 nogil:
         cdef double total = self.penalty.total_gap(self.with_outsiders(), self.coef.data, self.forgiven.data, scale)

@@ -10,3 +10,6 @@ cdef class TruncatedFinder(StepFinder):
     cdef Operator hessian
     cdef bint is_measured
     cdef double iterations_left
+
+    cdef double find_hidden(self) except -1 nogil
+    cdef int measure(self) except -1 nogil

@@ -1,7 +1,8 @@
 """Newton steps for a smooth penalty by conjugate gradients, on X as it is stored."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from talweg._core.engine.model cimport Model, memory_limit
@@ -14,6 +15,7 @@ from talweg._core.runtime.native cimport DENSE, Slice, blas_work, kernels, poll,
 # Where the penalty outweighs the data, many eigenvalues equal its curvature. The full diagonal would scatter them.
 cdef double DIAGONAL_SHARE = 0.3
 cdef double SURE_ITERATIONS = 20
+cdef int64_t CLOSE_ITERATIONS = 500
 
 
 @cython.final
@@ -69,13 +71,7 @@ cdef class TruncatedFinder(StepFinder):
         if limit < 1:
             self.has_given_up = True
             return False
-        self.model.follow_curvature()
-        if not (self.is_measured and self.model.risk.loss.is_quadratic):
-            self.model.matrix.column_moments(self.model.curvature, self.model.sums.data, self.model.squares.data)
-            self.is_measured = True
-        self.solver.residual.reset(size)
-        self.solver.scales.reset(size)
-        (<CentredHessian>self.hessian).penalty_curvature.reset(size)
+        self.measure()
         for j in range(size):
             piece = (<ElasticNet>self.model.penalty).piece(j, self.model.coef.data[j])
             diagonal = piece.curvature + DIAGONAL_SHARE * self.model.variance(j)
@@ -87,6 +83,49 @@ cdef class TruncatedFinder(StepFinder):
         cdef bint reached = self.solver.solve(self.hessian, self.model.step.data, reduction, <int64_t>limit)
         self.iterations_left -= self.solver.iterations
         return reached
+
+    cdef double find_hidden(self) except -1 nogil:
+        """Write the Newton step of the coefficients that are free to move, under any penalty, and return its gain.
+
+        Products with X resolve directions whose curvature is lost in the rounding of a Gram matrix.
+        """
+        cdef int64_t j, count = 0, size = self.model.size
+        cdef double diagonal, progress
+        cdef bint is_inside
+        cdef Piece piece = Piece(0, 0, 0, 0)
+        self.measure()
+        cdef double* residual = self.solver.residual.data
+        cdef double* step = self.model.step.data
+        self.model.penalty.violations(self.model.members(), self.model.coef.data, self.model.gradient.data, residual)
+        for j in range(size):
+            if self.model.penalty.is_separable:
+                piece = (<ElasticNet>self.model.penalty).piece(j, self.model.coef.data[j])
+            is_inside = piece.low < self.model.coef.data[j] < piece.high
+            residual[j] = -(self.model.gradient.data[j] + piece.slope if is_inside else residual[j])
+            (<CentredHessian>self.hessian).penalty_curvature.data[j] = max(piece.curvature, 0.0)
+            diagonal = max(piece.curvature, 0.0) + self.model.variance(j) if is_inside or residual[j] != 0 else 0
+            self.solver.scales.data[j] = 1 / diagonal if diagonal > 1e-300 else 0
+            count += diagonal > 0
+        # Below the rounding of Xᵀ slope itself, dependent columns would seem to offer any gain.
+        progress = kernels.weighted_square(size, self.solver.scales.data, residual) + 1e-300
+        self.solver.solve(
+            self.hessian, step, 16 * DBL_EPSILON * sqrt(2 * count * fabs(self.model.risk.value) / progress),
+            min(20 + 4 * count, CLOSE_ITERATIONS),
+        )
+        if self.model.penalty.is_separable:  # keep within the limits
+            kernels.add(size, 1, self.model.coef.data, step)
+            self.model.penalty.confine(self.model.members(), step)
+            kernels.add(size, -1, self.model.coef.data, step)
+        return self.solver.decrease
+
+    cdef int measure(self) except -1 nogil:
+        self.model.follow_curvature()
+        if not (self.is_measured and self.model.risk.loss.is_quadratic):
+            self.model.matrix.column_moments(self.model.curvature, self.model.sums.data, self.model.squares.data)
+            self.is_measured = True
+        self.solver.residual.reset(self.model.size)
+        self.solver.scales.reset(self.model.size)
+        return (<CentredHessian>self.hessian).penalty_curvature.reset(self.model.size)
 
 
 cdef double factoring_cost(Matrix matrix, int64_t width) noexcept:

@@ -35,6 +35,7 @@ cdef class Risk:
     cdef double gap(self, double scale) except? -1 nogil
     cpdef double steepest(self) noexcept
     cdef double fixed_squares(self) noexcept nogil
+    cdef double score_squares(self) noexcept nogil
 
     cdef int remember(self) except -1 nogil
     cdef int aim(self) except -1 nogil

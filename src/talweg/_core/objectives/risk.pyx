@@ -111,6 +111,18 @@ cdef class Risk:
             total += kernels.weighted_square(self.n, self.curvature.data, &self.offset[k * self.n])
         return total
 
+    cdef double score_squares(self) noexcept nogil:
+        """Those of the scores themselves."""
+        cdef double scores[BLOCK]
+        cdef double total = 0
+        cdef int64_t k, block, size
+        for k in range(self.width):
+            for block in range((self.n + BLOCK - 1) // BLOCK):
+                size = block_size(<void*>self, block)
+                self.write_scores(block * BLOCK, size, k, scores)
+                total += kernels.weighted_square(size, self.curvature.data + block * BLOCK, scores)
+        return total
+
     # A line search calls `remember`, writes `product` for the whole step, calls `aim`, and then `move` or `retreat`.
 
     cdef int remember(self) except -1 nogil:

@@ -8,7 +8,7 @@ from scipy.special import log_expit, log_softmax
 
 from talweg._checks import Vector, as_array, check_length, check_vector
 from talweg.linear.base import Classifier, Regressor
-from talweg.linear.problem import _class_weights, _number_classes
+from talweg.linear.problem import class_weights, number_classes
 from talweg.linear.sgd.base import StochasticModel, Targets
 from talweg.losses import Logistic, Loss, ModifiedHuber
 
@@ -182,7 +182,7 @@ class SGDClassifier(Classifier, _Estimator):
         known = getattr(self, "classes_", None)
         if classes is not None:
             labels = as_array(classes, "classes").ravel()
-            given = _number_classes(labels, np.ones(len(labels)))[0] if len(labels) > 1 else None
+            given = number_classes(labels, np.ones(len(labels)))[0] if len(labels) > 1 else None
             if given is None:
                 raise ValueError(f"classes must list at least two labels, not {len(labels)} class(es)")
             if known is not None and given.tolist() != known.tolist():
@@ -195,10 +195,10 @@ class SGDClassifier(Classifier, _Estimator):
 
     def _check_targets(self, y: NDArray[Any], weights: Vector, loss: Loss, classes: Any) -> Targets:
         check_length(y, "y", len(weights))
-        classes, numbers = _number_classes(y, weights) if classes is None else (classes, _find(y, classes, weights))
+        classes, numbers = number_classes(y, weights) if classes is None else (classes, _find(y, classes, weights))
         if self.class_weight is not None:
             shares = np.bincount(numbers, weights / weights.max(), len(classes))
-            weights = weights * _class_weights(self.class_weight, classes, shares / shares.sum())[numbers]
+            weights = weights * class_weights(self.class_weight, classes, shares / shares.sum())[numbers]
             if not weights.any():
                 raise ValueError("class_weight gives every row a weight of zero; at least one must be non-zero")
         return Targets(numbers, classes, weights)

@@ -89,3 +89,17 @@ def test_counts_whose_fitted_mean_is_lost_in_rounding_are_certified(l1_ratio, co
         gradient = np.average(X.T * (model.predict(X) - y), axis=1, weights=weights)
         assert_allclose(gradient[0], -1e-4 * (1 if l1_ratio else model.coef_[0]), atol=1e-6)
         assert model.gap_ <= 1e-11
+
+
+@pytest.mark.parametrize("l1_share", [0, 0.5])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_groups_of_ill_conditioned_columns_take_few_steps(l1_share, standardize):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 40)) + rng.choice([0, 5, 50, 900], 40)
+    y = (X - X.mean(axis=0))[:, :10].sum(axis=1) + rng.normal(size=1000)
+    penalty = talweg.penalties.SparseGroupLasso(np.arange(40) // 5, l1_share=l1_share)
+    model = talweg.LinearRegressor(alpha=0.01, penalty=penalty, standardize=standardize, fit_intercept=False).fit(X, y)
+    assert model.n_iter_ <= 12
+    units = X.std(axis=0) if standardize else 1
+    coef, gradient = model.coef_ * units, X.T @ (X @ model.coef_ - y) / 1000 / units
+    assert_allclose(penalty.prox(coef - gradient, 0.01), coef, atol=1e-6)

@@ -1,6 +1,7 @@
 """Targets, weights and settings: what they mean, and the errors that name their faults."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from problems import assert_same_model, dense, estimator, losses, penalties, sizes, storages, uneven_weights
@@ -157,3 +158,8 @@ def test_bad_settings(name, values):
 def test_bad_parameters(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*dense("logistic"))
+
+
+def test_a_missing_value_of_pandas_is_named():
+    with pytest.raises(ValueError, match=r"y has a missing value \(NA\)"):
+        LinearRegressor().fit(np.eye(3), pd.Series([1, pd.NA, 2], dtype=object))

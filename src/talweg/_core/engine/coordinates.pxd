@@ -13,10 +13,10 @@ cdef class CoordinateFinder(StepFinder):
     cdef Gram gram
     cdef ColumnHessian column_hessian
     cdef GramHessian gram_hessian
-    cdef Descent descent, coordinate_descent, block_descent
+    cdef Descent descent
     cdef SupportSolver support
     cdef Doubles pressures
-    cdef bint uses_gram
+    cdef bint uses_gram, has_blocks
     cdef double column_work, gram_work, sweeps_before
     cdef double full_gram_work, waste  # what the Gram matrix has cost, and what it has lost by being out of date
 

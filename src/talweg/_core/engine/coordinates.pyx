@@ -12,6 +12,7 @@ from libc.stdint cimport int32_t, int64_t
 from talweg._core.engine.blocks cimport BlockDescent
 from talweg._core.engine.hessian cimport UPDATE_WORK
 from talweg._core.engine.model cimport memory_limit
+from talweg._core.engine.support cimport BlockSupportSolver
 from talweg._core.matrix.selection cimport Selection
 
 cdef int MAX_SWEEPS = 1000
@@ -25,7 +26,7 @@ cdef class CoordinateFinder(StepFinder):
     def __init__(self, ColumnHessian hessian):
         self.model, self.gram, self.pressures = hessian.model, Gram(hessian.columns), Doubles()
         self.column_hessian, self.gram_hessian = hessian, GramHessian(self.model, self.gram)
-        self.descent = self.coordinate_descent = Descent(self.model)
+        self.descent = Descent(self.model)
         self.support = SupportSolver(self.descent, self.gram)
 
     cdef int find(self, double reduction) except -1 nogil:
@@ -66,7 +67,7 @@ cdef class CoordinateFinder(StepFinder):
             if sweeps % 16 == 0 and self.is_blurred():
                 break
             # Without kinks the solve is final, and the columns were packed for its sake.
-            if left > goal and self.model.penalty.is_separable and (spent >= price or sweeps % 16 == 0):
+            if left > goal and (spent >= price or sweeps % 16 == 0):
                 price = self.support.prepare() + (0 if self.uses_gram else self.gram_work)
                 if spent >= price or self.model.penalty.is_smooth and sweeps == 1 and price < INFINITY:
                     if not self.uses_gram and self.fill_gram(memory_limit(self.model.matrix)):
@@ -180,10 +181,11 @@ cdef class CoordinateFinder(StepFinder):
         return entries * (1 if self.gram.columns.is_dense() else 2) + 2 * self.model.risk.loss.work * self.model.risk.n
 
     cdef int choose_descent(self) except -1 nogil:
-        if self.model.penalty.is_separable != (self.descent is self.coordinate_descent):
+        if self.model.penalty.is_separable == self.has_blocks:
+            self.has_blocks = not self.has_blocks
             with gil:
-                self.block_descent = self.block_descent or BlockDescent(self.model)
-                self.descent = self.coordinate_descent if self.model.penalty.is_separable else self.block_descent
+                self.descent = (BlockDescent if self.has_blocks else Descent)(self.model)
+                self.support = (BlockSupportSolver if self.has_blocks else SupportSolver)(self.descent, self.gram)
         return 0
 
     cdef int choose_active(self) except -1 nogil:

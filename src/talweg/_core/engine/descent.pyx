@@ -185,7 +185,7 @@ cdef class Descent:
         return 0
 
     cdef int jump(self, const double* coef) except -1 nogil:
-        """Move to these coefficients of the active columns, if they are better."""
+        """Move to these coefficients of the active columns, if they are better. Return whether they are."""
         cdef int64_t a
         cdef double value
         self.other.assign(self.iterate.size, self.iterate.data)
@@ -193,11 +193,12 @@ cdef class Descent:
             if coef[a] != self.coef(a):
                 self.move(a, coef[a], self.other.data, self.other.data + self.active.size)
         value = self.evaluate(self.other.data)
-        if value < self.value:
-            self.value = value
-            self.iterate.swap(self.other)
-            self.restart_acceleration()
-        return 0
+        if not value < self.value:
+            return False
+        self.value = value
+        self.iterate.swap(self.other)
+        self.restart_acceleration()
+        return True
 
     cdef double curvature(self, const double* state) noexcept nogil:
         """Of the risk, along the step that has this state."""

@@ -114,7 +114,9 @@ cdef class Model:
         """No coefficient can cancel the rounding in its gradient, which would swamp the gap if the column is large.
 
         Where large terms cancel, as with near twins, that rounding can hide a real slope along their difference, so it
-        is forgiven only once it is vetted. Write the gradient without it, and return the free columns' squared decrement.
+        is forgiven only once it is vetted.
+
+        Write the gradient without it, and return the squared decrement of the free columns.
         """
         cdef int64_t k
         cdef double violation, allowance, unsettled = 0

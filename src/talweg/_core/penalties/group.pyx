@@ -177,6 +177,49 @@ cdef class GroupLasso(BlockPenalty):
     cdef int64_t block_of(self, int64_t j) noexcept nogil:
         return self.groups[j]
 
+    cdef void add_hessian(self, Part part, const double* coef, double* lower, int64_t stride) noexcept nogil:
+        cdef int64_t i, k, g
+        cdef double bend, radial
+        self.add_squares(part, coef, NULL, 0)
+        for k in range(part.size):
+            g = self.group(part, k)
+            bend = self.radii[g] / sqrt(self.first[g])  # across the group's direction; along it there is none
+            radial = bend * coef[k] * self.unit(part, k) ** 2 / self.first[g]
+            lower[k * stride + k] += (self.l2 + bend) * self.unit(part, k) ** 2
+            for i in range(k, part.size):
+                if self.group(part, i) != g:
+                    break
+                lower[k * stride + i] -= radial * coef[i] * self.unit(part, i) ** 2
+        self.clear(part)
+
+    cdef void add_shrinkage(self, Part part, const double* coef, const double* step) noexcept nogil:
+        """Sum v² into `first`, and v times minus its step into `second`."""
+        cdef int64_t k
+        self.add_squares(part, coef, NULL, 0)
+        for k in range(part.size):
+            self.second[self.group(part, k)] -= coef[k] * step[k] * self.unit(part, k) ** 2
+
+    cdef double fall(self, Part part, int64_t k, const double* coef, const double* step) noexcept nogil:
+        """After `add_shrinkage`, the share of its way to a kink that the whole step takes a coefficient."""
+        cdef int64_t g = self.group(part, k)
+        return max(self.second[g] / self.first[g] if self.radii[g] else 0, -step[k] / coef[k] if self.l1 else 0)
+
+    cdef double reach(self, Part part, const double* coef, const double* step) noexcept nogil:
+        cdef int64_t k
+        cdef double largest = 0
+        self.add_shrinkage(part, coef, step)
+        for k in range(part.size):
+            largest = max(largest, self.fall(part, k, coef, step))
+        self.clear(part)
+        return 1 / largest
+
+    cdef void advance(self, Part part, double* coef, const double* step, double length) noexcept nogil:
+        cdef int64_t k
+        self.add_shrinkage(part, coef, step)
+        for k in range(part.size):
+            coef[k] = 0 if length * self.fall(part, k, coef, step) > 1 - 1e-12 else coef[k] + length * step[k]
+        self.clear(part)
+
     cdef int block_prox(self, Part block, const double* metric, double* x) except -1 nogil:
         """With b the shrunk pull and d the metric plus l2, v = b t / (d t + radius) where t = |v|.
 

@@ -41,6 +41,11 @@ cdef class BlockPenalty(ModelPenalty):
     cdef void adapt_metric(self, Part block, double* metric) noexcept nogil
     cdef int block_prox(self, Part block, const double* metric, double* x) except -1 nogil
 
+    # With a dual, it is also smooth around coefficients that are not zero. These are for a part that has only such.
+    cdef void add_hessian(self, Part part, const double* coef, double* lower, int64_t stride) noexcept nogil
+    cdef double reach(self, Part part, const double* coef, const double* step) noexcept nogil
+    cdef void advance(self, Part part, double* coef, const double* step, double length) noexcept nogil
+
 
 cdef inline const double* first_of(const double[::1] array):
     if array is None:

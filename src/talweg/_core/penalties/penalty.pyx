@@ -116,6 +116,15 @@ cdef class BlockPenalty(ModelPenalty):
         """Replace x with the z that minimises sum(metric (z - x)²) / 2 + penalty(z)."""
         return 0
 
+    cdef void add_hessian(self, Part part, const double* coef, double* lower, int64_t stride) noexcept nogil:
+        """To a lower triangle, whose columns are `stride` apart. A block's coefficients are side by side."""
+
+    cdef double reach(self, Part part, const double* coef, const double* step) noexcept nogil:
+        """The length of the step at which it first passes a kink."""
+
+    cdef void advance(self, Part part, double* coef, const double* step, double length) noexcept nogil:
+        """Take this length of the step, but leave at zero whatever passes a kink."""
+
 
 cdef class PythonPenalty(BlockPenalty):
     """scale value(v) + ridge |v|² / 2 at v = units x, for Python functions value(v) and prox(v, step)."""

@@ -66,6 +66,15 @@ def as_floats(array: NDArray[Any], name: str, dtype: type[np.floating[Any]] = np
         raise
 
 
+def realigned(value: Any) -> Any:
+    """An array that has travelled may start at any byte of its message, which compiled code cannot read."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy(order="K")
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(realigned, value))
+    return value
+
+
 def not_finite_error(values: NDArray[Any], name: str) -> ValueError:
     return ValueError(f"{name} contains {'NaN' if np.isnan(values).any() else 'infinity'}")
 

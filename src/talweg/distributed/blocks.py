@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from talweg._checks import Vector, as_array
+from talweg._checks import Vector, as_array, realigned
 from talweg._core.matrix.matrix import ArrayMatrix
 from talweg._design import check_design
 from talweg.distributed import kernels
@@ -130,7 +130,7 @@ def deal_columns(block: Block, count: int) -> list[Any]:
     """X[:, s::count] for each s, in one go."""
     X = block.array
     arrays = X.data.astype(np.float64, copy=False), X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
-    values, columns, starts = kernels.deal_columns(*arrays, count)
+    values, columns, starts = kernels.deal_columns(*realigned(arrays), count)
     pieces = []
     for s, own in enumerate(starts):
         entries, own = slice(own[0], own[-1]), (own - own[0]).astype(np.int32 if X.nnz < 2**31 else np.int64)

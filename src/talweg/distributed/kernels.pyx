@@ -128,7 +128,7 @@ def face(ElasticNet penalty, const double[::1] coef, const double[::1] gradient)
 
 
 def penalty_change(ModelPenalty penalty, const double[::1] coef, const double[::1] step):
-    return penalty.total_change(Part(coef.shape[0], NULL), &coef[0], &step[0], 1)
+    return penalty.total_change(Part(coef.shape[0], NULL), &coef[0], &step[0], 1) if coef.shape[0] else 0.0
 
 
 def ridges(ElasticNet penalty, int64_t size):

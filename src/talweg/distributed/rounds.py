@@ -18,6 +18,8 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 
+from talweg._checks import realigned
+
 FAN_IN = 4
 _SHARED_BYTES = 2**21  # an argument whose copies would take more is sent once, and the workers pass it on
 
@@ -62,7 +64,12 @@ def for_each(function: Callable[..., Any], *arguments: Any, index: tuple[int, ..
         else:
             columns.append(argument if isinstance(argument, Each) else [argument] * count)
     keys = [key + index for key in new_keys(function.__name__, count)]
-    return Parts(graph | {key: Task(key, function, *own) for key, *own in zip(keys, *columns, strict=True)}, keys)
+    tasks = {key: Task(key, _call, function, *own) for key, *own in zip(keys, *columns, strict=True)}
+    return Parts(graph | tasks, keys)
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*map(realigned, arguments))
 
 
 def merged(function: Callable[..., Any], parts: Parts, size: int) -> Parts:
@@ -138,7 +145,7 @@ class Scheduler:
         if self.is_cluster:
             # Dask sends messages in batches, so this round would wait if the last one's release went just before it.
             self.last = self._run(parts, sync=False)
-            results = list(self.client.gather(self.last))
+            results = list(map(realigned, self.client.gather(self.last)))
         else:
             results = list(self._run(parts))
         figures = function.__name__, self.sent, sizeof(results), time.perf_counter() - start

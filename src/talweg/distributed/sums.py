@@ -1,13 +1,13 @@
 """The tasks of a fit: one block's share of the loss, its derivatives and the duality gap."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from talweg._checks import Vector
+from talweg._checks import Vector, realigned
 from talweg._threads import serial_blas
 from talweg.distributed import kernels
 from talweg.distributed.blocks import Block, Features
@@ -62,6 +62,9 @@ class Rows:
         self.scores[:, self.weights == 0] = 0
         expansion = kernels.expand_rows(loss._compile(), self.y, self.weights, self.scores, damping)
         self.value, self.slope, self.curvature = expansion  # for the multinomial loss, the last has probabilities
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: realigned(value) for name, value in state.items()})
 
     def __sizeof__(self) -> int:
         return 3 * self.scores.nbytes

@@ -17,7 +17,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from talweg._checks import Vector, is_dask
+from talweg._checks import Vector, is_dask, realigned
 from talweg._design import multiply
 from talweg._threads import count_threads
 from talweg.distributed import gathered
@@ -93,7 +93,7 @@ class LinearModel(BaseEstimator):
         """Of shape (scores, features)."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        return np.atleast_2d(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
+        return np.atleast_2d(self.coef_.toarray() if sparse.issparse(self.coef_) else realigned(self.coef_))
 
     @property
     def coef_names_(self) -> NDArray[np.object_]:

@@ -129,8 +129,8 @@ def take_columns(block: Block, targets: Targets, features: Features) -> Any:
 def deal_columns(block: Block, count: int) -> list[Any]:
     """X[:, s::count] for each s, in one go."""
     X = block.array
-    arrays = X.data.astype(np.float64, copy=False), X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
-    values, columns, starts = kernels.deal_columns(*realigned(arrays), count)
+    values, columns = realigned((X.data.astype(np.float64, copy=False), X.indices.astype(np.int32, copy=False)))
+    values, columns, starts = kernels.deal_columns(values, columns, X.indptr.astype(np.int64), count)
     pieces = []
     for s, own in enumerate(starts):
         entries, own = slice(own[0], own[-1]), (own - own[0]).astype(np.int32 if X.nnz < 2**31 else np.int64)

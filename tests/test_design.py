@@ -39,7 +39,7 @@ def duplicated(X):
 
 
 def with_spare_room(X):
-    X.data, X.indices = np.append(X.data, np.nan), np.append(X.indices, -1)
+    X.data, X.indices = np.append(X.data, np.nan), np.append(X.indices, np.int64(-1))
     return X
 
 

@@ -41,6 +41,7 @@ def test_regressor_agrees_with_scikit_learn(store, fit_intercept, alpha, l1_rati
 @storages
 @intercepts
 @penalties
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")  # in the peer, from scikit-learn 1.10
 def test_classifier_agrees_with_scikit_learn(store, fit_intercept, l1_ratio):
     X, y = dense("logistic", (200, 10))
     peer = LogisticRegression(C=1 / (0.02 * len(y)), l1_ratio=l1_ratio, solver="saga", tol=1e-10, max_iter=10_000)
